@@ -1,0 +1,3 @@
+from forecaster.cli import main
+
+main(prog_name="forecaster")

@@ -1,0 +1,31 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import sqlite3
+from typing import Any
+
+import click
+
+from forecaster import __version__
+from forecaster.cli import data, forecasts
+from forecaster.cli.options import config_option
+from forecaster.errors import RunError
+from forecaster.progress import show_logs
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly when the reader of a pipe has left.
+        except (RunError, OSError, sqlite3.Error) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code if isinstance(error, RunError) else 1)
+
+
+@click.group(cls=_Commands, commands=[*data.COMMANDS, *forecasts.COMMANDS])
+@click.version_option(__version__)
+@config_option
+def main() -> None:
+    """Forecast emergency department arrivals and the nurses that they need."""
+    show_logs()

@@ -1,0 +1,119 @@
+"""Commands that forecast."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from forecaster.cli.options import (
+    DAY,
+    config_option,
+    config_path,
+    load_settings,
+    today,
+    unit_option,
+)
+from forecaster.errors import InputError
+from forecaster.progress import log
+
+if TYPE_CHECKING:
+    from forecaster.core.tables import Unit
+
+_POSITIVE = click.IntRange(1, 10_000)
+
+
+@click.command()
+@click.option("--date", "day", type=DAY, help="The first day to forecast. Default: today.")
+@click.option("--model", "models", multiple=True, help="Use this model; repeat to blend several.")
+@click.option("--no-email", is_flag=True, help="Neither send mail nor write it.")
+@config_option
+def run(day: datetime | None, models: tuple[str, ...], no_email: bool) -> None:
+    """Ingest, retrain, forecast, plan shifts, write the reports and email them."""
+    from forecaster import nightly
+
+    settings = load_settings()
+    now = today(settings.timezone)
+    click.echo(nightly.run(settings, day.date() if day else now, now, models, not no_email))
+
+
+@click.command()
+@unit_option
+@click.option("--first-issue", required=True, type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:00"]))
+@click.option("--issues", required=True, type=_POSITIVE, help="How many forecasts to issue.")
+@click.option(
+    "--step-hours",
+    default=168,
+    show_default=True,
+    type=_POSITIVE,
+    help="Wall-clock hours between them.",
+)
+@click.option("--horizon", type=_POSITIVE, help="Days or hours ahead. Default: as in the settings.")
+@click.option("--history-from", type=DAY, help="Ignore data before this day.")
+@click.option("--model", "models", multiple=True, help="Use this model; repeat to compare several.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the forecasts here, as Parquet.",
+)
+@config_option
+def backtest(
+    unit: "Unit",
+    first_issue: datetime,
+    issues: int,
+    step_hours: int,
+    horizon: int | None,
+    history_from: datetime | None,
+    models: tuple[str, ...],
+    out: Path | None,
+) -> None:
+    """Forecast from past dates, and score the forecasts."""
+    from forecaster import inputs
+    from forecaster.evaluation import backtest, scores
+    from forecaster.models.registry import check_names
+    from forecaster.store.ledger import Store
+
+    settings = load_settings()
+    check_names(models)
+    if out and not out.parent.is_dir():
+        raise InputError(f"--out: the folder {out.parent} does not exist. Create it first.")
+    usual = settings.forecast.days if unit == "day" else settings.forecast.hours
+    plan = backtest.Plan(unit, first_issue, issues, step_hours, horizon or usual)
+    with inputs.ingested(settings, today(settings.timezone)) as loaded:
+        for report in loaded.files:
+            log.info("%s", report)
+        record = loaded.record.since(history_from.date()) if history_from else loaded.record
+    forecasts = backtest.backtest(record, settings, Store(settings.store).cache(), plan, models)
+    if out:
+        forecasts.write_parquet(out)
+    click.echo(scores.as_text(scores.scores(forecasts, record, unit)))
+
+
+@click.command()
+@config_option
+def daemon() -> None:
+    """Run every night at the time in the settings, until stopped."""
+    from forecaster import daemon
+
+    daemon.serve(config_path().absolute())
+
+
+@click.command()
+@click.argument("folder", default="demo", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--sites", default=8, show_default=True, type=click.IntRange(1, 1000))
+@click.option(
+    "--days", default=730, show_default=True, type=click.IntRange(28, 3660), help="Of history."
+)
+@click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
+def demo(folder: Path, sites: int, days: int, seed: int) -> None:
+    """Generate a network in FOLDER, and run the nightly job on it."""
+    from forecaster import nightly, settings
+    from forecaster.demo import folder as demo_folder
+    from forecaster.demo.network import TIMEZONE
+
+    now = today(TIMEZONE)
+    path = demo_folder.write(folder, sites, days, seed, now)
+    click.echo(nightly.run(settings.load(path), now, now))
+
+
+COMMANDS = [run, backtest, daemon, demo]

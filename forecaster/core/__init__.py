@@ -1,0 +1,1 @@
+"""The values that carry everything: hierarchy, calendar, history and forecast."""

@@ -1,0 +1,33 @@
+"""Array types, and the smoothing that histories and models share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Floats:
+    """`top / bottom`, and `otherwise` where `bottom` is not positive."""
+    positive = bottom > 0
+    return np.where(positive, top / np.where(positive, bottom, 1), otherwise)
+
+
+def sum_behind(values: Floats, half_life: float) -> Floats:
+    """Along the last axis, each value plus the earlier ones, halved every `half_life` steps."""
+    return np.asarray(lfilter([1.0], [1.0, -(0.5 ** (1 / half_life))], values))
+
+
+def sum_around(values: Floats, half_life: float) -> Floats:
+    """As `sum_behind`, in both directions."""
+    ahead = sum_behind(values[..., ::-1], half_life)[..., ::-1]
+    return sum_behind(values, half_life) + ahead - values
+
+
+def one_hot(labels: Ints, count: int) -> Floats:
+    """(len(labels), count); multiplying by it sums the last axis by label."""
+    return np.eye(count, dtype=np.float32)[labels]

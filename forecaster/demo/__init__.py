@@ -1,0 +1,1 @@
+"""A generated ED network, for the demo, tests and benchmarks."""

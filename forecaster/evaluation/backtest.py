@@ -1,0 +1,80 @@
+"""The nightly forecast, issued at earlier times."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from forecaster.core.forecast import Forecast
+from forecaster.core.ranges import read_ranges
+from forecaster.core.record import Record
+from forecaster.core.tables import Unit, daily_table, hourly_table
+from forecaster.errors import InputError
+from forecaster.forecasting.issue import forecast_days, issue_forecast, prepare
+from forecaster.forecasting.members import Members
+from forecaster.progress import log, track
+from forecaster.settings import MAX_DAYS, Settings
+from forecaster.store.cache import Cache
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Issue times are on the wall clock. `horizon` is in `unit`s."""
+
+    unit: Unit
+    first_issue: datetime
+    issues: int
+    step_hours: int
+    horizon: int
+
+    def __post_init__(self) -> None:
+        if self.unit == "day" and any(issue.hour for issue in self.times):
+            raise InputError(
+                "Days are forecast from midnight: use --step-hours 24, 48, 72 and so on."
+            )
+        if self.days > MAX_DAYS:
+            raise InputError(f"--horizon is past the limit of {MAX_DAYS} days.")
+
+    @property
+    def times(self) -> list[datetime]:
+        return [self.first_issue + timedelta(hours=self.step_hours * i) for i in range(self.issues)]
+
+    @property
+    def days(self) -> int:
+        latest = max(issue.hour for issue in self.times)
+        return self.horizon if self.unit == "day" else -(-(latest + self.horizon) // 24)
+
+
+def backtest(
+    record: Record, settings: Settings, cache: Cache, plan: Plan, models: tuple[str, ...]
+) -> pl.DataFrame:
+    """One forecast table for every issue time, and for each of `models` alone or the blend."""
+    hourly = plan.unit == "hour"
+    if hourly and record.hourly is None:
+        raise InputError("No source has hourly counts or visits. Use --unit day.")
+    members = Members(record, settings, forecast_days(settings, plan.days), cache)
+    dates = [issue.date() for issue in plan.times]
+    for day in (dates[-1], dates[0]):  # Refuse dates outside the data before any training.
+        members.history(day)
+    choices = [(name,) for name in dict.fromkeys(models)] or [()]
+    for choice in choices:
+        prepare(members, dates, choice, hourly)
+
+    tables, fallbacks = [], {}
+    for issue in track(plan.times, "Forecasting"):
+        for choice in choices:
+            forecast = issue_forecast(members, issue.date(), choice, hourly)
+            tables.append(_table(forecast, plan, issue))
+            for name, reason in forecast.fallbacks.items():
+                fallbacks.setdefault((name, reason), []).append(issue)
+    for (name, reason), issues in fallbacks.items():
+        log.warning("%s was left out at %d issue times, as %s.", name, len(issues), reason)
+    return pl.concat(tables)
+
+
+def _table(forecast: Forecast, plan: Plan, issue: datetime) -> pl.DataFrame:
+    if plan.unit == "day":
+        return daily_table(forecast, read_ranges(forecast, plan.horizon, 0))
+    start = int(np.argmax(forecast.hours.clock >= issue.hour))
+    return hourly_table(forecast, read_ranges(forecast, 0, start + plan.horizon), start)

@@ -1,0 +1,1 @@
+"""Issue a forecast: members, blend, reconciliation and calibration."""

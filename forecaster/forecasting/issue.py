@@ -1,0 +1,124 @@
+"""Issue one morning's forecast. The nightly run and the backtest both come through here."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+
+from forecaster.core.arrays import Floats
+from forecaster.core.forecast import Forecast
+from forecaster.core.history import History
+from forecaster.core.tables import Unit
+from forecaster.errors import RunError
+from forecaster.forecasting import archive
+from forecaster.forecasting.blend import blend, learn_weights
+from forecaster.forecasting.calibrate import Errors, calibrate
+from forecaster.forecasting.members import Members, Unavailable
+from forecaster.models.hour_profile import DEFAULT_PROFILE
+from forecaster.models.registry import MODELS
+from forecaster.progress import track
+from forecaster.settings import Settings
+
+# The product's own blends, with the weights that they start from.
+DEFAULT_BLEND: dict[Unit, dict[str, float]] = {
+    "day": {"structural": 0.75, "hierstt": 0.25},
+    "hour": {"structural": 1.0},
+}
+LAST_RESORTS = ("structural", "weekday-mean")
+
+
+@dataclass(frozen=True)
+class _Blended:
+    """One unit's means (series, times), with the same blend's forecasts over its archive."""
+
+    means: Floats
+    past: Floats
+    archive: archive.Archive
+    weights: dict[str, float]
+    fallbacks: dict[str, str]
+
+
+def forecast_days(settings: Settings, at_least: int = 0) -> int:
+    """The days to forecast: those published, and one more for the last night shift."""
+    return max(settings.forecast.days, -(-settings.forecast.hours // 24), at_least) + 1
+
+
+def issue_forecast(
+    members: Members, issue: date, models: tuple[str, ...] = (), hours: bool = True
+) -> Forecast:
+    """Blend `models`, or the product's own blend when none is named.
+
+    Without `hours` no hourly model is fitted; the daily forecast is the same either way.
+    """
+    history = members.history(issue)
+    tree, days = history.hierarchy, members.days
+    has_hours = history.has_hours & hours
+    grid = history.hours_ahead(days)
+    daily = _blend(members, history, "day", _prior(models, "day"))
+    shape, hour_errors, fallbacks = DEFAULT_PROFILE[None, grid.clock], None, daily.fallbacks
+    if has_hours.any():
+        hourly = _blend(members, history, "hour", _prior(models, "hour"))
+        shape = hourly.means
+        hour_errors = Errors.of(tree, hourly.archive, hourly.past)
+        fallbacks = hourly.fallbacks | fallbacks
+
+    forecast = Forecast(
+        hierarchy=tree,
+        days=history.days_ahead(days),
+        hours=grid,
+        daily=daily.means * ~history.closed_ahead(days)[tree.site_of],
+        hour_shares=np.broadcast_to(grid.shares(shape), (len(tree.series), len(grid))),
+        has_hours=has_hours,
+        spread=calibrate(history, Errors.of(tree, daily.archive, daily.past), hour_errors, days),
+        paths=members.settings.forecast.paths,
+        seed=members.settings.forecast.seed,
+        model=models[0] if len(models) == 1 else "blend",
+        weights=daily.weights,
+        fallbacks=fallbacks,
+    )
+    return replace(forecast, model=_label(forecast)) if fallbacks else forecast
+
+
+def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours: bool) -> None:
+    """Fit what these issue times need and the cache lacks, in date order, under a progress bar."""
+    units: tuple[Unit, ...] = ("day", "hour") if hours else ("day",)
+    fits = [(name, unit) for unit in units for name in _prior(models, unit)]
+    dates = {past for issue in issues for past in archive.issue_dates(members.record.first, issue)}
+    due = [
+        day
+        for day in sorted({*dates, *issues})
+        if not all(members.is_ready(name, unit, day) for name, unit in fits)
+    ]
+    for day in track(due, "Training models"):
+        for name, unit in fits:
+            with suppress(Unavailable):
+                members.means(name, unit, day)
+
+
+def _prior(models: tuple[str, ...], unit: Unit) -> dict[str, float]:
+    return {name: 1.0 for name in models if unit in MODELS[name].units} or DEFAULT_BLEND[unit]
+
+
+def _blend(members: Members, history: History, unit: Unit, prior: dict[str, float]) -> _Blended:
+    means: dict[str, Floats] = {}
+    fallbacks = {}
+    for name in dict.fromkeys([*prior, *LAST_RESORTS]):
+        if name in prior or not means:
+            try:
+                means[name] = members.means(name, unit, history.issue).values.astype(float)
+            except Unavailable as reason:
+                fallbacks[name] = str(reason)
+    if not means:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in fallbacks.items())
+        raise RunError(f"No model could forecast from {history.issue}. {reasons}")
+    past = archive.gather(members, history, list(means), unit)
+    weights = learn_weights(history.hierarchy, past, {name: prior.get(name, 1) for name in means})
+    return _Blended(blend(means, weights), blend(past.means, weights), past, weights, fallbacks)
+
+
+def _label(forecast: Forecast) -> str:
+    absent = " and ".join(forecast.fallbacks)
+    if forecast.model == "blend":
+        return f"blend without {absent}"
+    return f"{' and '.join(forecast.weights)} instead of {absent}"

@@ -1,0 +1,128 @@
+"""Each model's forecast on a given morning, retrained on everything known by then."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cache, lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+import forecaster
+from forecaster.core.arrays import Floats
+from forecaster.core.hierarchy import Node
+from forecaster.core.record import Record
+from forecaster.core.tables import Unit
+from forecaster.errors import InputError
+from forecaster.forecasting.reconcile import reconcile
+from forecaster.models.protocol import Context, State, TooLittleHistory
+from forecaster.models.registry import MODELS
+from forecaster.settings import Settings
+from forecaster.store.cache import Arrays, Cache
+
+log = logging.getLogger(__name__)
+
+ANCHOR_EVERY_DAYS = 182
+
+
+class Unavailable(Exception):
+    """A model has no forecast for a morning. The message says why."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """Reconciled means (series, times) of the series that were active on the morning."""
+
+    series: tuple[Node, ...]
+    values: Floats
+
+
+@dataclass
+class Members:
+    """A forecast depends on the date, data and settings alone; the cache only saves time."""
+
+    record: Record
+    settings: Settings
+    days: int
+    cache: Cache
+    clock: Callable[[], float] = time.monotonic
+    _failed: dict[tuple[str, Unit, date], str] = field(default_factory=dict)
+    _out_of_time: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.history = lru_cache(maxsize=2)(self.record.as_of)
+        self._fingerprint = cache(self.record.fingerprint)
+
+    def means(self, name: str, unit: Unit, issue: date) -> Means:
+        """Raises Unavailable, whatever went wrong, so that other models can carry on."""
+        if reason := self._failed.get((name, unit, issue)):
+            raise Unavailable(reason)
+        try:
+            found = self.cache.get(
+                self._key(name, unit, issue), lambda: self._issue(name, unit, issue)
+            )
+        except Exception as error:
+            if not isinstance(error, TooLittleHistory | InputError | Unavailable):
+                log.warning("%s failed for %s: %s", name, issue, error)
+            if isinstance(error, TimeoutError):
+                self._out_of_time[name] = str(error)
+            reason = self._failed[name, unit, issue] = str(error) or type(error).__name__
+            raise Unavailable(reason) from error
+        paths = found["series"].tobytes().decode().split("\n")
+        return Means(tuple(tuple(path.split("\t")) for path in paths), found["means"])
+
+    def is_ready(self, name: str, unit: Unit, issue: date) -> bool:
+        """Whether `means` will answer without fitting."""
+        try:
+            return (name, unit, issue) in self._failed or self.cache.has(
+                self._key(name, unit, issue)
+            )
+        except InputError:
+            return True
+
+    def _issue(self, name: str, unit: Unit, issue: date) -> Arrays:
+        if name in self._out_of_time:
+            raise Unavailable(self._out_of_time[name])
+        history = self.history(issue)
+        previous = self._anchor_state(name, unit, issue) if MODELS[name].anchored else None
+        fitted = MODELS[name].load().fit(history, self._context(unit), previous)
+        base = fitted.predict(history, self.days)
+        if not (np.isfinite(base) & (base >= 0)).all():
+            raise ValueError("its forecast was not a count")
+        paths = "\n".join("\t".join(path) for path in history.hierarchy.series)
+        return {
+            "series": np.frombuffer(paths.encode(), np.uint8),
+            "means": reconcile(history.hierarchy, base).astype(np.float32),
+        }
+
+    def _anchor_state(self, name: str, unit: Unit, issue: date) -> State | None:
+        """The full fit at the latest anchor date, or None if there was too little data then."""
+        anchor = issue - timedelta(issue.toordinal() % ANCHOR_EVERY_DAYS)
+
+        def fit() -> State:
+            return MODELS[name].load().fit(self.history(anchor), self._context(unit), None).state()
+
+        try:
+            return self.cache.get(("anchor", self._key(name, unit, anchor)), fit)
+        except (TooLittleHistory, InputError):
+            return None
+
+    def _context(self, unit: Unit) -> Context:
+        settings = self.settings
+        return Context(unit, self.days, settings.forecast.seed, settings.hierstt, self.clock)
+
+    def _key(self, name: str, unit: Unit, issue: date) -> object:
+        data = self._fingerprint(issue, self.days)
+        options = self.settings.hierstt if MODELS[name].anchored else None
+        return (_code_digest(), name, unit, self.days, self.settings.forecast.seed, options, data)
+
+
+@cache
+def _code_digest() -> str:
+    """Cached forecasts must not outlive the code that made them."""
+    root = Path(forecaster.__file__).parent
+    files = (f for part in ("core", "models", "forecasting") for f in (root / part).rglob("*.py"))
+    return sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()

@@ -1,0 +1,1 @@
+"""Models of mean arrivals, behind one protocol."""

@@ -1,0 +1,44 @@
+"""A level, times the calendar, times the hour of the day."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from forecaster.core.arrays import Floats
+from forecaster.core.history import History
+from forecaster.models import calendar_effects, hour_profile, level
+from forecaster.models.calendar_effects import CalendarEffects
+from forecaster.models.protocol import Context, State
+
+
+@dataclass(frozen=True)
+class Structural:
+    calendar: CalendarEffects
+    coefficients: Floats
+    profile: Floats | None
+
+    @classmethod
+    def fit(cls, history: History, context: Context, previous: State | None) -> Self:
+        calendar = calendar_effects.fit(history)
+        coefficients = level.fit(history, level.signals(history, calendar.past(history)))
+        return cls(
+            calendar, coefficients, hour_profile.fit(history) if context.unit == "hour" else None
+        )
+
+    @classmethod
+    def restore(cls, state: State, context: Context) -> Self:
+        calendar = CalendarEffects(state["holidays"], state["effects"], state["drift"])
+        return cls(calendar, state["coefficients"], state.get("profile"))
+
+    def state(self) -> State:
+        state = vars(self.calendar) | {"coefficients": self.coefficients}
+        return state if self.profile is None else state | {"profile": self.profile}
+
+    def predict(self, history: History, days: int) -> Floats:
+        signals = level.signals(history, self.calendar.past(history))
+        daily = level.predict(history, signals, self.coefficients, days)
+        daily = daily * self.calendar.ahead(history, days)
+        if self.profile is None:
+            return daily
+        hours = history.hours_ahead(days)
+        weekday = hour_profile.ahead(history, days)
+        return daily[:, hours.day] * hours.shares(self.profile[:, weekday[hours.day], hours.clock])

@@ -1,0 +1,1 @@
+"""What each report says, its charts and PDF, and the mail that carries it."""

@@ -1,0 +1,1 @@
+"""From arrivals to patients present to nurses per shift."""

@@ -1,0 +1,44 @@
+"""Arrays that can be computed again: checkpoints and models' past forecasts."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass
+class Cache:
+    """Files named by a digest of all that went into them. With no folder, held in memory."""
+
+    folder: Path | None = None
+    _held: dict[str, Arrays] = field(default_factory=dict)
+
+    def has(self, key: object) -> bool:
+        return _name(key) in self._held or bool(self.folder and (self.folder / _name(key)).exists())
+
+    def get(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
+        name = _name(key)
+        if self.folder is None:
+            if name not in self._held:
+                self._held[name] = compute()
+            return self._held[name]
+        try:
+            return load_file(self.folder / name)
+        except (FileNotFoundError, SafetensorError):
+            arrays = {part: values.copy(order="C") for part, values in compute().items()}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / f"{name}.{os.getpid()}.draft"
+        draft.write_bytes(save(arrays))
+        draft.replace(self.folder / name)
+        return arrays
+
+
+def _name(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:32] + ".safetensors"
