@@ -1,7 +1,5 @@
 """Everything that a run reads, checked as a whole before any of it is stored."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,6 +7,7 @@ from forecaster.core.record import Record
 from forecaster.errors import InputError, Problems
 from forecaster.ingest.assemble import assemble
 from forecaster.ingest.sources import FileReport, layout, read_sources
+from forecaster.progress import log
 from forecaster.reporting.places import check_subscriptions
 from forecaster.settings import Settings
 from forecaster.staffing.nurses import check_ratios
@@ -39,14 +38,10 @@ def load(settings: Settings, today: date, reread: bool = False) -> Inputs:
     return Inputs(record, roster, intake.reports, intake.updates)
 
 
-@contextmanager
-def ingested(settings: Settings, today: date) -> Iterator[Inputs]:
-    """Load and store the inputs, and hold the store's lock."""
-    store = Store(settings.store)
-    with store.locked():
-        inputs = load(settings, today)
-        store.commit(inputs.updates)
-        yield inputs
+def commit(inputs: Inputs, store: Store) -> None:
+    store.commit(inputs.updates)
+    for report in inputs.files:
+        log.info("%s", report)
 
 
 def stored_record(settings: Settings) -> Record:

@@ -1,9 +1,15 @@
 """The one Jinja2 environment."""
 
 import json
+from datetime import date
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+
+def day(value: date) -> str:
+    return f"{value:%a} {value.day} {value:%b}"
+
 
 _environment = Environment(
     loader=PackageLoader("forecaster.templates", ""),
@@ -17,7 +23,7 @@ _environment.filters.update(
     # JSON's strings and arrays are valid TOML.
     toml=lambda value: json.dumps(value, ensure_ascii=False),
     number=lambda value: f"{value:,.0f}",
-    day=lambda value: f"{value:%a} {value.day} {value:%b}",
+    day=day,
     full_date=lambda value: f"{value:%A} {value.day} {value:%B %Y}",
 )
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from forecaster.cli.options import config_option, config_path, load_settings, today, unit_option
-from forecaster.errors import InputError
+from forecaster.errors import InputError, Problems
 
 if TYPE_CHECKING:
     from forecaster.core.tables import Unit
@@ -64,11 +64,21 @@ def check() -> None:
     """Read the settings and sources, change nothing, and list every problem."""
     from forecaster import inputs
     from forecaster.ingest import describe
+    from forecaster.reporting.mail import check_mail
 
     settings = load_settings()
-    loaded = inputs.load(settings, today(settings.timezone), reread=True)
-    for line in (*loaded.files, *describe.record(loaded.record), *describe.health(loaded.record)):
-        click.echo(line)
+    problems = Problems()
+    with problems.noted():
+        check_mail(settings.mail)
+    with problems.noted():
+        loaded = inputs.load(settings, today(settings.timezone), reread=True)
+        for line in (
+            *loaded.files,
+            *describe.record(loaded.record),
+            *describe.health(loaded.record),
+        ):
+            click.echo(line)
+    problems.raise_any()
 
 
 @click.command()
@@ -76,10 +86,14 @@ def check() -> None:
 def ingest() -> None:
     """Read new and changed files into the store."""
     from forecaster import inputs
+    from forecaster.store.ledger import Store
 
     settings = load_settings()
-    with inputs.ingested(settings, today(settings.timezone)) as loaded:
-        click.echo("\n".join(map(str, loaded.files)) or "Nothing new.")
+    store = Store(settings.store)
+    with store.locked():
+        loaded = inputs.load(settings, today(settings.timezone))
+        store.commit(loaded.updates)
+    click.echo("\n".join(map(str, loaded.files)) or "Nothing new.")
 
 
 @click.command()

@@ -15,7 +15,6 @@ from forecaster.cli.options import (
     unit_option,
 )
 from forecaster.errors import InputError
-from forecaster.progress import log
 
 if TYPE_CHECKING:
     from forecaster.core.tables import Unit
@@ -79,11 +78,12 @@ def backtest(
         raise InputError(f"--out: the folder {out.parent} does not exist. Create it first.")
     usual = settings.forecast.days if unit == "day" else settings.forecast.hours
     plan = backtest.Plan(unit, first_issue, issues, step_hours, horizon or usual)
-    with inputs.ingested(settings, today(settings.timezone)) as loaded:
-        for report in loaded.files:
-            log.info("%s", report)
-        record = loaded.record.since(history_from.date()) if history_from else loaded.record
-    forecasts = backtest.backtest(record, settings, Store(settings.store).cache(), plan, models)
+    store = Store(settings.store)
+    with store.locked():
+        loaded = inputs.load(settings, today(settings.timezone))
+        inputs.commit(loaded, store)
+    record = loaded.record.since(history_from.date()) if history_from else loaded.record
+    forecasts = backtest.backtest(record, settings, store.cache(), plan, models)
     if out:
         forecasts.write_parquet(out)
     click.echo(scores.as_text(scores.scores(forecasts, record, unit)))

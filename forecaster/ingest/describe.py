@@ -25,7 +25,7 @@ def settings_text(
         for s in layout.sources
     }
     place = {"country": country, "subdivision": subdivision, "timezone": timezone}
-    return render("forecaster.toml.j2", layout=layout, paths=paths, **place)
+    return render("forecaster.toml.j2", layout=layout, paths=paths, demo=None, **place)
 
 
 def source(found: Source) -> str:

@@ -50,7 +50,7 @@ class HierSTT:
             batch = panel.windows(drawn.to(device), horizon)
             return loss(network(batch, panel), batch, panel, options.alpha)
 
-        with training.seeded(context.seed * 1_000_000 + history.issue.toordinal()):
+        with training.repeatable(context.seed * 1_000_000 + history.issue.toordinal()):
             network = Network(*shape, COMPACT).to(device)
             steps, rate = options.full_steps, FULL_RATE
             if previous is not None and tuple(previous["shape"]) == shape:
@@ -74,7 +74,7 @@ class HierSTT:
         tree = history.hierarchy
         panel = _panel(history, days, self.device)
         batch = panel.windows(torch.tensor([len(history.days)], device=self.device), days)
-        with torch.no_grad():
+        with torch.no_grad(), training.repeatable(0):
             found = batch.counts(self.network(batch, panel))[0].clamp(min=0).double().cpu().numpy()
         top = _top(history)
         places = np.vstack([found[:1].repeat(top, axis=0), found])

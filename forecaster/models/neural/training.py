@@ -15,11 +15,20 @@ def pick_device(setting: str) -> torch.device:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Fix torch's random numbers, and give the caller's back afterwards."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        yield
+def repeatable(seed: int) -> Iterator[None]:
+    """Fix torch's random numbers and use one thread, and undo both afterwards.
+
+    These networks are too small to gain from threads, which would also tie the numbers to the
+    host's cores and spin for minutes when another job shares them.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def train(

@@ -1,0 +1,70 @@
+"""A generated network as a folder that a user could have made: data, roster and settings."""
+
+import shutil
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+
+import polars as pl
+
+from forecaster.demo.network import CALENDAR, Network, generate
+from forecaster.errors import InputError
+from forecaster.ingest.detect import Layout
+from forecaster.progress import log
+from forecaster.settings import Source
+from forecaster.templating import render
+
+NOTICE = "Generated data: these hospitals and patients are made up."
+_SOURCE = Source(
+    name="visits",
+    path=Path("visits.csv"),
+    kind="visits",
+    time="arrival",
+    departure="departure",
+    columns={key: key for key in ("region", "site", "triage")},
+)
+
+
+def write(folder: Path, sites: int, days: int, seed: int, today: date) -> Path:
+    """Returns the settings file. A folder with anything but an unedited demo in it is refused."""
+    path, marker = folder / "forecaster.toml", folder / ".generated"
+    if folder.exists() and any(folder.iterdir()):
+        if not marker.exists() or marker.read_text() != _digest(folder):
+            raise InputError(
+                f"{folder} holds files that the demo did not write, or that were edited. Name a new"
+                " folder: forecaster demo FOLDER."
+            )
+        for made in ("store", "output"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+    log.info("Generating %d sites with %d days of visits", sites, days)
+    network = generate(sites, days, seed, today)
+    folder.mkdir(parents=True, exist_ok=True)
+    network.visits.write_csv(folder / "visits.csv", datetime_format="%Y-%m-%d %H:%M")
+    _roster(network).write_csv(folder / "roster.csv")
+    text = render(
+        "forecaster.toml.j2",
+        layout=Layout(("region", "site"), "triage", [_SOURCE]),
+        paths={_SOURCE.name: str(_SOURCE.path)},
+        demo={"notice": NOTICE, "closures": network.closures},
+        **vars(CALENDAR),
+    )
+    path.write_text(text, encoding="utf-8")
+    marker.write_text(_digest(folder))
+    return path
+
+
+def _digest(folder: Path) -> str:
+    files = (folder / name for name in ("forecaster.toml", "visits.csv", "roster.csv"))
+    return sha256(b"".join(file.read_bytes() for file in files if file.exists())).hexdigest()
+
+
+def _roster(network: Network) -> pl.DataFrame:
+    """A weekly pattern by rule of thumb, which is sometimes a nurse or two short."""
+    weekdays = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+    rows = [
+        (site.name, weekday, shift, round(4.6 + site.daily_arrivals * 0.074 * busier))
+        for site in network.sites
+        for weekday, busier in zip(weekdays, (1.05, 1.03, 1, 1, 1, 0.97, 0.97), strict=True)
+        for shift in ("day", "night")
+    ]
+    return pl.DataFrame(rows, ["site", "date", "shift", "heads"], orient="row")
