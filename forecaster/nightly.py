@@ -30,7 +30,7 @@ def run(
         history = members.history(issue)
         inputs.commit(loaded, store)
         timings.done("ingest")
-        prepare(members, [issue], models, history.has_hours.any())
+        prepare(members, [issue], models, bool(history.has_hours.any()))
         timings.done("train")
         forecast = issue_forecast(members, issue, models)
         timings.done("forecast")

@@ -122,7 +122,7 @@ def _multipliers(
     # Mirrored pairs keep the middle of the paths on the mean.
     noise = random.standard_normal((len(variance), (paths + 1) // 2), np.float32)
     noise[1:] *= np.sqrt(1 - persistence**2)
-    noise = lfilter(np.float32([1]), np.float32([1, -persistence]), noise, axis=0)
+    noise = lfilter([1], [1, -persistence], noise, axis=0).astype(np.float32)
     noise = np.hstack([noise, -noise])[:, :paths]
     factors = np.exp(np.sqrt(np.log1p(variance, dtype=np.float32))[:, None] * noise)
     return np.asarray(factors / factors.mean(axis=1, keepdims=True))

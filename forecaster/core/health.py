@@ -111,7 +111,7 @@ def _far_below(counts: Floats, expected: Floats, share: float) -> Bools:
 
 def _is_final(marked: Bools) -> Bools:
     """The last marked time of each row."""
-    return marked & (np.cumsum(marked, axis=1) == marked.sum(axis=1, keepdims=True))
+    return np.asarray(marked & (np.cumsum(marked, axis=1) == marked.sum(axis=1, keepdims=True)))
 
 
 def _lacks_a_category(hierarchy: Hierarchy, days: Days, daily: Floats, has_row: Bools) -> Bools:

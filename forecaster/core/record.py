@@ -90,7 +90,7 @@ class Record:
             raise InputError(f"The data starts on {self.first}. Forecast from a later date.")
         days = (issue - self.first).days
         daily = _resize(self.daily, days)
-        seen = np.isfinite(daily).any(axis=1)
+        seen = np.asarray(np.isfinite(daily).any(axis=1))
         hourly = None
         if self.hourly is not None:
             hourly = _resize(self.hourly, self._hours_until(issue))

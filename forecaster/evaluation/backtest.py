@@ -1,5 +1,6 @@
 """The nightly forecast, issued at earlier times."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -57,19 +58,19 @@ def backtest(
     dates = [issue.date() for issue in plan.times]
     for day in (dates[-1], dates[0]):  # Refuse dates outside the data before any training.
         members.history(day)
-    choices = [(name,) for name in dict.fromkeys(models)] or [()]
+    choices: list[tuple[str, ...]] = [(name,) for name in dict.fromkeys(models)] or [()]
     for choice in choices:
         prepare(members, dates, choice, hourly)
 
-    tables, fallbacks = [], {}
+    tables = []
+    fallbacks: Counter[tuple[str, str]] = Counter()
     for issue in track(plan.times, "Forecasting"):
         for choice in choices:
             forecast = issue_forecast(members, issue.date(), choice, hourly)
             tables.append(_table(forecast, plan, issue))
-            for name, reason in forecast.fallbacks.items():
-                fallbacks.setdefault((name, reason), []).append(issue)
-    for (name, reason), issues in fallbacks.items():
-        log.warning("%s was left out at %d issue times, as %s.", name, len(issues), reason)
+            fallbacks.update(forecast.fallbacks.items())
+    for (name, reason), count in fallbacks.items():
+        log.warning("%s was left out at %d issue times, as %s.", name, count, reason)
     return pl.concat(tables)
 
 

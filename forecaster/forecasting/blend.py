@@ -20,15 +20,15 @@ def learn_weights(
     """
     start = np.array(list(prior.values())) / sum(prior.values())
     misses = np.stack([archive.means[name] - archive.actual for name in prior], axis=-1)
-    known = np.isfinite(misses).all(axis=-1)
+    known = np.asarray(np.isfinite(misses).all(axis=-1))
     issues = len(np.unique(archive.issue[known.any(axis=0)]))
     if len(prior) == 1 or not issues:
         return dict(zip(prior, start.tolist(), strict=True))
 
-    misses = hierarchy.sum_up(np.where(known[..., None], misses, 0))
+    by_node = hierarchy.sum_up(np.where(known[..., None], misses, 0))
     gram = 1e-9 * np.eye(len(prior))
     for depth in range(hierarchy.depths):
-        level = misses[hierarchy.at(depth)].reshape(-1, len(prior))
+        level = by_node[hierarchy.at(depth)].reshape(-1, len(prior))
         # Reweighting by the size of the miss makes this nearer to least absolute error.
         size = np.abs(level @ start)
         weighted = level.T / (size + size.mean() + 1e-9)

@@ -96,8 +96,8 @@ def _time_column(table: Table, date_order: DateOrder | None) -> tuple[str, pl.Se
         if len(stamps):
             return header, stamps
     raise InputError(
-        f"{table.name} has no column of dates. Name it 'date', 'hour' or 'arrival', with values like"
-        f" 2024-03-31 14:05. The columns are: {', '.join(table.headers)}."
+        f"{table.name} has no column of dates. Name it 'date', 'hour' or 'arrival', with values"
+        f" like 2024-03-31 14:05. The columns are: {', '.join(table.headers)}."
     )
 
 

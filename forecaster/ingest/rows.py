@@ -119,7 +119,7 @@ def _set_aside(
     first_fault = pl.coalesce(pl.when(test).then(i) for i, (*_, test) in enumerate(faults))
     fault = rows.select(first_fault).to_series()
     found = [
-        SetAside(*faults[i][:2], rows["row"].filter(fault == i).to_list())
+        SetAside(faults[i][0], faults[i][1], rows["row"].filter(fault == i).to_list())
         for i in fault.drop_nulls().unique().sort()
     ]
     if fault.count() > max(FEW_ROWS, MAX_SET_ASIDE_SHARE * len(rows)) or not fault.has_nulls():
@@ -135,13 +135,10 @@ def _check_step(stamps: pl.Series, source: Source, name: str) -> None:
     steps = stamps.unique().sort().diff().drop_nulls().dt.total_hours()
     shortest = min(steps, default=0)
     if len(steps) >= 3 and shortest > (24 if source.kind == "daily" else 1):
-        found = (
-            f"counts every {shortest // 24} days"
-            if shortest >= 48
-            else f"counts every {shortest} hours"
-        )
+        every = f"{shortest // 24} days" if shortest >= 48 else f"{shortest} hours"
+        found = "monthly totals" if shortest >= 28 * 24 else f"counts every {every}"
         raise InputError(
-            f"{name}, column {source.time!r}: found {'monthly totals' if shortest >= 672 else found}."
+            f"{name}, column {source.time!r}: found {found}."
             " A forecast needs a count for each day or hour, or a row for each visit."
         )
 

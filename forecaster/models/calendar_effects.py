@@ -69,7 +69,7 @@ def fit(history: History) -> CalendarEffects:
     products = sparse.kron(rows, ones, "csr") * sparse.kron(ones, rows, "csr")
     memory = _recency(len(days), MEMORY_HALF_LIFE_DAYS)
 
-    effects = np.zeros((len(counts), width))
+    effects: Floats = np.zeros((len(counts), width))
     for step in range(3):
         log_factor = effects @ design.T
         miss, precision = _misses(counts, history.weight, np.exp(log_factor), robust=step > 0)

@@ -27,9 +27,9 @@ def fit(history: History) -> Floats:
     if history.hourly is None:
         return np.tile(DEFAULT_PROFILE, (len(tree.nodes), 7, 1))
     grid = history.hours.by_clock(history.actual_hours)
-    whole = np.isfinite(grid).all(axis=2)
+    whole = np.isfinite(grid).all(axis=2, keepdims=True)
     by_weekday = (one_hot(_acts_like(days), 7) * _relevance(len(days))[:, None]).T
-    counts = tree.sum_up(by_weekday @ np.where(whole[..., None], grid, 0))
+    counts = tree.sum_up(by_weekday @ np.where(whole, grid, 0))
     weekend = _weekend_by_weekday(days)
     same_kind = (weekend[:, None] == weekend).astype(float)
 

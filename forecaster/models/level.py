@@ -112,7 +112,7 @@ def predict(history: History, found: Signals, coefficients: Floats, days: int) -
     leads = np.arange(1, days + 1)
     blend = np.array([np.interp(leads, LEADS_DAYS, unit) for unit in np.eye(len(LEADS_DAYS))])
     by_lead = np.einsum("kl,skf->slf", blend, coefficients)[np.minimum(tree.depth, 1)]
-    features = np.concatenate([found.features(today, lead) for lead in leads], axis=1)
+    features = np.concatenate([found.features(today, int(n)) for n in leads], axis=1)
     level = np.exp(found.averages[BASE][:, today] + (features * by_lead).sum(axis=-1))
     for depth in range(1, tree.depths):
         level[tree.at(depth)] *= level[tree.parent[tree.at(depth)]]

@@ -128,7 +128,8 @@ def _headline(first: DayForecast, shifts: list[Values]) -> str:
         return f"{_shifts(short)} short in the next 7 days"
     if any(shift["rostered"] is not None for shift in shifts):
         return f"no {'rostered ' * bool(unrostered)}shift short in the next 7 days"
-    return f"about {first.expected:,} arrivals on {day(first.date)}, likely {first.low:,} to {first.high:,}"
+    likely = f"likely {first.low:,} to {first.high:,}"
+    return f"about {first.expected:,} arrivals on {day(first.date)}, {likely}"
 
 
 def _shifts(count: int) -> str:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from forecaster.models.neural.layers import Size
 from forecaster.models.neural.spatiotemporal import SpatioTemporal
 from forecaster.models.neural.tft import TemporalFusion
 
@@ -16,14 +17,6 @@ LOG_UNIT = 0.1
 # Weekday, month, and whether the day or the one before is a holiday.
 CALENDAR_SIZES = (7, 12, 4)
 KNOWN_FEATURES = 3
-
-
-@dataclass(frozen=True)
-class Size:
-    width: int
-    blocks: int
-    heads: int
-    dropout: float
 
 
 COMPACT = Size(width=32, blocks=1, heads=2, dropout=0.0)
@@ -72,7 +65,7 @@ class Panel:
         centre = logs[..., :PAST_DAYS].mean(dim=-1, keepdim=True)
         scaled = (logs - centre) / LOG_UNIT
         past = scaled[..., :PAST_DAYS]
-        same_weekday = past.unflatten(-1, (-1, 7)).mean(dim=-2)[..., steps % 7]
+        same_weekday = torch.unflatten(past, -1, (-1, 7)).mean(dim=-2)[..., steps % 7]
         season = (last_year - last_year[..., :PAST_DAYS].mean(dim=-1, keepdim=True)) / LOG_UNIT
         own = torch.stack([past, weight[..., :PAST_DAYS], (centre / 5 - 1).expand_as(past)], dim=-1)
         return Windows(
@@ -88,10 +81,9 @@ class Panel:
 class Network(nn.Module):
     def __init__(self, depths: int, covariates: int, size: Size) -> None:
         super().__init__()
-        inputs = (3 + covariates, KNOWN_FEATURES, CALENDAR_SIZES)
-        shape = (size.width, size.blocks, size.heads, size.dropout)
-        self.top = TemporalFusion(*inputs, *shape)
-        self.below = nn.ModuleList(SpatioTemporal(*inputs, *shape) for _ in range(depths - 1))
+        inputs = (3 + covariates, KNOWN_FEATURES, CALENDAR_SIZES, size)
+        self.top = TemporalFusion(*inputs)
+        self.below = nn.ModuleList(SpatioTemporal(*inputs) for _ in range(depths - 1))
 
     def forward(self, batch: Windows, panel: Panel) -> Tensor:
         """(batch, places, horizon), in the units of `batch.target`."""

@@ -1,10 +1,21 @@
 """Building blocks: attention, gating and variable selection."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Size:
+    """`blocks` is also the number of the TFT's LSTM layers."""
+
+    width: int
+    blocks: int
+    heads: int
+    dropout: float
 
 
 class Attention(nn.Module):

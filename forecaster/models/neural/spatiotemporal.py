@@ -1,8 +1,10 @@
 """An encoder-decoder that attends over time within each place, and across places at each time."""
 
+from dataclasses import astuple
+
 from torch import Tensor, nn
 
-from forecaster.models.neural.layers import Attention, FeedForward, positions
+from forecaster.models.neural.layers import Attention, FeedForward, Size, positions
 
 
 class Block(nn.Module):
@@ -26,19 +28,11 @@ class Block(nn.Module):
 class SpatioTemporal(nn.Module):
     """It has no weights for any one place, so places may come and go between fits."""
 
-    def __init__(
-        self,
-        observed: int,
-        known: int,
-        calendar: tuple[int, ...],
-        width: int,
-        blocks: int,
-        heads: int,
-        dropout: float,
-    ) -> None:
+    def __init__(self, observed: int, known: int, calendar: tuple[int, ...], size: Size) -> None:
         super().__init__()
+        width, blocks, heads, dropout = astuple(size)
         self.embed_observed, self.embed_known = nn.Linear(observed, width), nn.Linear(known, width)
-        self.embed_calendar = nn.ModuleList(nn.Embedding(size, width) for size in calendar)
+        self.embed_calendar = nn.ModuleList(nn.Embedding(count, width) for count in calendar)
         for parameter in self.embed_calendar.parameters():
             nn.init.normal_(parameter, std=0.2)
         self.embed_parent = nn.Linear(1, width)

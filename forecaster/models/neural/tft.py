@@ -1,10 +1,12 @@
 """A Temporal Fusion Transformer (Lim and others, 2021) with one output per lead."""
 
+from dataclasses import astuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from forecaster.models.neural.layers import GatedResidual, GatedSkip, VariableSelection
+from forecaster.models.neural.layers import GatedResidual, GatedSkip, Size, VariableSelection
 
 EMBEDDING = 8
 
@@ -46,19 +48,11 @@ class InterpretableAttention(nn.Module):
 
 
 class TemporalFusion(nn.Module):
-    def __init__(
-        self,
-        observed: int,
-        known: int,
-        calendar: tuple[int, ...],
-        width: int,
-        layers: int,
-        heads: int,
-        dropout: float,
-    ) -> None:
+    def __init__(self, observed: int, known: int, calendar: tuple[int, ...], size: Size) -> None:
         super().__init__()
+        width, layers, heads, dropout = astuple(size)
         self.embed_observed, self.embed_known = RealEmbedding(observed), RealEmbedding(known)
-        self.embed_calendar = nn.ModuleList(nn.Embedding(size, EMBEDDING) for size in calendar)
+        self.embed_calendar = nn.ModuleList(nn.Embedding(count, EMBEDDING) for count in calendar)
         # The total has no static covariates, so its four static contexts are plain parameters.
         self.selection_context = nn.Parameter(torch.zeros(width))
         self.enrichment_context = nn.Parameter(torch.zeros(width))

@@ -1,0 +1,104 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from forecaster.core.health import State
+from forecaster.core.hierarchy import Hierarchy
+from forecaster.core.history import Closure
+from forecaster.errors import InputError
+from tests.builders import FIRST, ONE_SITE, history, record
+
+
+def unusual(counts, site=0):
+    return {int(t): State(counts.state[site, t]) for t in np.flatnonzero(counts.state[site])}
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+@pytest.mark.parametrize("size", [3, 40, 900])
+def test_a_sound_feed_is_all_observed(size, hourly):
+    found = history(days=400, size=size, hourly=hourly, shock=0.08)
+    assert found.observed[:, 2:].all()
+
+
+def test_absent_days_are_missing_and_no_dip_in_the_total():
+    made = record()
+    whole = history(made).filled[0, 50:55]
+    made.daily[0, 50:55] = np.nan
+    found = history(made)
+    assert unusual(found.daily) == dict.fromkeys(range(50, 55), State.MISSING)
+    np.testing.assert_allclose(found.filled[0, 50:55], whole, rtol=0.1)
+    assert found.weight[0, 50] == pytest.approx(2 / 3, abs=0.03)
+    assert np.isnan(found.actual[0, 50:55]).all()
+
+
+def test_zeros_and_fractions_are_faults_but_a_snow_day_is_not():
+    made = record(size=300)
+    made.daily[0, [30, 31, 60, 90]] *= [0, 0, 0.15, 0.5]
+    assert unusual(history(made).daily) == dict.fromkeys([30, 31, 60], State.SUSPECT)
+
+
+def test_a_part_loaded_last_day_is_incomplete():
+    made = record(size=300, days=100)
+    made.daily[0, -1] *= 0.55
+    found = history(made)
+    assert unusual(found.daily) == {99: State.INCOMPLETE}
+    assert found.stale_days.tolist() == [1, 0, 0]
+
+
+def test_a_busy_category_without_a_row_makes_the_day_incomplete():
+    tree = Hierarchy.of(("site",), "triage", [("A", "1"), ("A", "2"), ("A", "3")])
+    made = record(tree, size=[0.5, 90, 120])
+    made.daily[0, 40] = made.daily[1, 50] = np.nan
+    found = history(made)
+    assert unusual(found.daily) == {50: State.INCOMPLETE}
+    assert found.actual[0, 40] == 0
+
+
+def test_hours_without_rows_are_zero_unless_the_silence_is_too_long():
+    made = record(ONE_SITE, 60, size=60, hourly=True)
+    made.hourly[made.hourly == 0] = np.nan
+    made.hourly[0, 24 * 30 + 9 : 24 * 30 + 20] = np.nan
+    found = history(made)
+    assert unusual(found.daily) == {30: State.INCOMPLETE}
+    assert (found.hourly.state[0, 24 * 30 + 9 : 24 * 30 + 20] == State.MISSING).all()
+    assert (found.actual_hours == 0).sum() > 100
+
+
+def test_an_extract_taken_in_the_evening_leaves_its_last_day_incomplete():
+    made = record(ONE_SITE, 60, size=200, hourly=True)
+    made.hourly[0, -3:] = np.nan
+    assert unusual(history(made).daily) == {59: State.INCOMPLETE}
+
+
+def test_before_opening_is_not_zero():
+    made = record()
+    made.daily[0, :110] = np.nan
+    found = history(made)
+    assert unusual(found.daily) == dict.fromkeys(range(110), State.OUTSIDE)
+    assert found.filled[0, :100].mean() == pytest.approx(300, rel=0.05)
+
+
+def test_a_closure_is_neither_a_fault_nor_stale():
+    made = record()
+    made.daily[0, -40:] = 0
+    closure = Closure(("N", "A"), FIRST + timedelta(80), made.end, "Works")
+    found = history(replace(made, closures=(closure,)))
+    assert unusual(found.daily) == dict.fromkeys(range(80, 120), State.CLOSED)
+    assert not found.stale_days.any()
+
+
+def test_a_silent_site_is_stale_and_then_leaves():
+    made = record()
+    made.daily[0, -5:] = made.daily[1, -40:] = np.nan
+    found = history(made)
+    assert found.hierarchy.sites == (("N", "A"), ("S", "C"))
+    assert found.stale_days.tolist() == [5, 0]
+    assert found.inactive == {("N", "B"): FIRST + timedelta(79)}
+
+
+def test_data_that_ended_long_ago_is_refused_with_its_last_date():
+    made = record()
+    with pytest.raises(InputError, match=str(made.end - timedelta(1))):
+        made.as_of(made.end + timedelta(60))

@@ -1,0 +1,70 @@
+"""A user's folder, driven through the command line."""
+
+import io
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from click.testing import CliRunner
+
+from forecaster.cli import main
+
+FIRST = date(2023, 1, 2)
+
+
+def daily_csv(days=60, sites=("A", "B"), first=FIRST, size=100):
+    random = np.random.default_rng(0)
+    rows = [
+        f"{first + timedelta(d)},{s},{random.poisson(size)}" for d in range(days) for s in sites
+    ]
+    return "\n".join(["date,site,visits", *rows]) + "\n"
+
+
+@dataclass
+class Project:
+    folder: Path
+
+    @property
+    def config(self):
+        return self.folder / "forecaster.toml"
+
+    def write(self, content, name="data.csv"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, pl.DataFrame):
+            content = content.write_csv(datetime_format="%Y-%m-%d %H:%M")
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def cli(self, *args, code=0):
+        words = [*map(str, args), "--config", str(self.config)]
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    def init(self, content, *options, name="data.csv", code=0):
+        place = ("--country", "GB", "--subdivision", "ENG", "--timezone", "Europe/London")
+        return self.cli("init", self.write(content, name), *place, *options, code=code)
+
+    def edit(self, old, new):
+        text = self.config.read_text()
+        assert old in text
+        self.config.write_text(text.replace(old, new, 1))
+
+    def add(self, settings):
+        self.config.write_text(f"{self.config.read_text()}\n{settings}\n")
+
+    def history(self, unit="day"):
+        self.cli("ingest")
+        printed = self.cli("history", "--unit", unit).stdout
+        return pl.read_csv(io.StringIO(printed), infer_schema=False).cast({"count": pl.Int64})
+
+    def run(self, day, *options, model="structural", code=0):
+        self.cli("run", "--date", day, *(["--model", model] if model else []), *options, code=code)
+        return self.folder / "output" / str(day)
+
+    def store_contents(self):
+        files = (self.folder / "store").rglob("*")
+        return {path: path.read_bytes() for path in files if path.is_file() and path.name != "lock"}

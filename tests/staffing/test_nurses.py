@@ -1,0 +1,89 @@
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+
+from tests.project import FIRST, daily_csv
+
+ISSUE = FIRST + timedelta(60)  # A Friday.
+
+
+def shifts(project, day=ISSUE):
+    return pl.read_parquet(project.run(day, "--no-email") / "staffing.parquet")
+
+
+def with_roster(project, text):
+    project.init(daily_csv())
+    project.write(text, "roster.csv")
+    project.edit("# roster =", "roster =")
+
+
+def test_nurses_are_the_fixed_posts_plus_the_peak_over_the_ratio(project):
+    project.init(daily_csv())
+    project.edit("# patients_per_nurse = 4", "patients_per_nurse = 3")
+    table = shifts(project)
+    assert len(table) == 2 * 2 * 28
+    assert (table["needed"] == 2 + (table["peak_occupancy"] / 3).ceil()).all()
+    assert set(table["hour_profile"]) == set(table["stays"]) == {"assumed"}
+
+
+def test_a_category_with_its_own_ratio_needs_more_nurses(project):
+    project.init(daily_csv(sites=("Resus", "Minor")).replace("site", "triage"))
+    even = shifts(project)
+    project.edit('# ratios = { "1" = 1, "2" = 2 }', "ratios = { resus = 1 }")
+    assert ((shifts(project)["needed"] - 2) / (even["needed"] - 2)).mean() == pytest.approx(
+        2.5, abs=0.25
+    )
+    project.edit("resus = 1", "resuss = 1")
+    assert "Did you mean 'resus'" in project.cli("check", code=2).stderr
+
+
+def test_a_night_shift_is_shorter_when_the_clocks_go_forward(project):
+    project.init(daily_csv())
+    hours = (
+        shifts(project)
+        .group_by(hours=(pl.col("end") - pl.col("start")).dt.total_hours())
+        .agg(pl.col("date").unique())
+    )
+    assert hours.filter(pl.col("hours") != 12).rows() == [(11, [date(2023, 3, 25)])]
+
+
+def test_a_closed_site_needs_no_staff(project):
+    project.init(daily_csv())
+    project.add('[[closures]]\nsite = "a"\nfirst = 2023-03-06\nlast = 2023-03-07')
+    closed = shifts(project).filter(pl.col("needed") == 0)
+    assert closed.select("site", pl.col("date").dt.day(), "shift", "arrivals").rows() == [
+        ("A", 6, "day", 0),
+        ("A", 6, "night", 0),
+        ("A", 7, "day", 0),
+    ]
+
+
+def test_a_dated_roster_row_overrides_the_weekly_pattern(project):
+    with_roster(project, "site,date,shift,heads\nA,Fri,Day,30\na,2023-03-10,day,1\n")
+    table = shifts(project).drop_nulls("rostered")
+    assert table["rostered"].to_list() == [30, 1, 30, 30]
+    assert table["short"].to_list() == [0, table["needed"][1] - 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("row", "says"),
+    [
+        ("Z,Mon,day,3", "'Z' is not one site"),
+        ("A,Mon,nite,3", "Did you mean 'night'"),
+        ("A,someday,day,3", "column 'date'"),
+        ("A,Mon,day,2.5", "column 'heads'"),
+        ("A,Tuesday,day,4", "repeats"),
+    ],
+)
+def test_a_bad_roster_row_is_named(project, row, says):
+    with_roster(project, f"site,date,shift,heads\nA,Tue,day,3\n{row}\n")
+    message = project.cli("check", code=2).stderr
+    assert "roster.csv, row 3" in message and says in message
+
+
+def test_a_network_with_no_site_level_gets_no_shifts(project):
+    project.init(daily_csv().replace("site", "region"))
+    folder = project.run(ISSUE)
+    assert {path.name for path in folder.glob("*.csv")} == {"daily.csv"}
+    assert len(list(folder.glob("reports/*.pdf"))) == 3

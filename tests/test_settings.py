@@ -1,0 +1,56 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from forecaster import settings
+from tests.project import daily_csv
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("# days = 28", "dayz = 28", "forecast: 'dayz' is not a setting. Did you mean 'days'?"),
+        ("# days = 28", "days = 500", "forecast.days: Input should be less than or equal to 84"),
+        ("Europe/London", "Europe/Londn", "Did you mean 'Europe/London'?"),
+        ('count = "visits"', "", "sources #1: a file of counts needs `count`"),
+        ('columns.site = "site"', "", "does not give 'site'"),
+        ("# fixed_posts = 2", 'shifts = [{name = "a", start = 7, end = 19}]', "exactly once"),
+        ("# sender = ", 'sender = "a@b.org\\nBcc: c@d.org" #', "not one plain address"),
+        ("[forecast]", "[forecast", "not valid TOML"),
+    ],
+)
+def test_a_mistake_is_named(project, old, new, says):
+    project.init(daily_csv())
+    project.edit(old, new)
+    message = project.cli("check", code=2).stderr
+    assert "forecaster.toml" in message and says in message
+
+
+def test_every_commented_example_is_a_valid_setting(project):
+    project.init(daily_csv())
+    text = re.sub(r"^# (?=\w+ = |\[\[)", "", project.config.read_text(), flags=re.M)
+    found = settings.parse(text, project.config)
+    assert found.staffing.roster == project.folder / "roster.csv"
+    assert found.closures and found.mail.subscriptions
+
+
+def test_the_deployment_example_loads():
+    assert settings.load(ROOT / "deploy/forecaster.toml").store == Path("/var/lib/forecaster/store")
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/settings.md").read_text()
+    names = {name for section in settings.Section.__subclasses__() for name in section.model_fields}
+    assert {name for name in names if not re.search(rf"[`\[.]{name}[`\]]", page)} == set()
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "forecaster", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "click" in imports
+    assert not re.search(r"\b(torch|sklearn|matplotlib|polars)\b", imports)
