@@ -2,53 +2,79 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
+from forecaster.core.hierarchy import fold
+from forecaster.core.plans import Plans
 from forecaster.core.record import Record
-from forecaster.errors import InputError, Problems
+from forecaster.errors import Problems
 from forecaster.ingest.assemble import assemble
-from forecaster.ingest.sources import FileReport, layout, read_sources
+from forecaster.ingest.plans import read_events, read_sites
+from forecaster.ingest.series import Series, find_series
+from forecaster.ingest.set_aside import FileReport
+from forecaster.ingest.sources import Feed
 from forecaster.progress import log
 from forecaster.reporting.places import check_subscriptions
 from forecaster.settings import Settings
-from forecaster.staffing.nurses import check_ratios
+from forecaster.staffing.ratios import check_ratios
 from forecaster.staffing.roster import Roster, read_roster
-from forecaster.store.ledger import Store, Update
+from forecaster.store.ledger import Store
 
 
 @dataclass(frozen=True)
 class Inputs:
-    record: Record
+    settings: Settings
+    store: Store
+    feeds: list[Feed]
+    series: Series
+    plans: Plans
     roster: Roster
-    files: list[FileReport]
-    updates: list[Update]
+
+    @cached_property
+    def record(self) -> Record:
+        tables = {feed.source.name: feed.rows for feed in self.feeds}
+        return assemble(tables, self.series, self.plans, self.settings)
+
+    @property
+    def files(self) -> list[FileReport]:
+        """What was read just now."""
+        return [report for feed in self.feeds for report in feed.reports]
+
+    def commit(self) -> None:
+        """Store what was read. The caller holds the store's lock."""
+        self.store.commit([feed.update() for feed in self.feeds if feed.reads])
+
+    def log_files(self) -> None:
+        for report in self.files:
+            log.info("%s", report)
 
 
-def load(settings: Settings, today: date, reread: bool = False) -> Inputs:
-    """The stored data with any new files merged in. Changes nothing."""
-    intake = read_sources(settings, Store(settings.store), today, reread)
-    record = assemble(intake.tables, settings)
-    problems = Problems()
+def load(settings: Settings, today: date | None) -> Inputs:
+    """The stored data with whatever is new by `today` merged in, or alone. Changes nothing."""
+    store, problems = Store(settings.store), Problems()
+    feeds = [Feed.stored(source, settings, store) for source in settings.sources]
     with problems.noted():
-        roster = read_roster(settings, record.hierarchy)
-    with problems.noted():
-        check_ratios(settings.staffing, record.hierarchy)
-    with problems.noted():
-        check_subscriptions(settings, record.hierarchy)
+        sites = read_sites(settings)
+    for feed in feeds:
+        with problems.noted():
+            if today:
+                feed.refresh(today)
     problems.raise_any()
-    return Inputs(record, roster, intake.reports, intake.updates)
 
-
-def commit(inputs: Inputs, store: Store) -> None:
-    store.commit(inputs.updates)
-    for report in inputs.files:
-        log.info("%s", report)
-
-
-def stored_record(settings: Settings) -> Record:
-    store = Store(settings.store)
-    tables = {}
-    for source in settings.sources:
-        if (table := store.table(layout(source, settings))) is None:
-            raise InputError(f"Nothing is stored for {source.name!r} yet. Run `forecaster ingest`.")
-        tables[source.name] = table
-    return assemble(tables, settings)
+    series = find_series([f.rows for f in feeds if f.source.kind != "covariates"], sites, settings)
+    tree = series.tree
+    facts = {site: sites[fold(site[-1])].facts for site in tree.sites if fold(site[-1]) in sites}
+    for name in sites.keys() - {fold(site[-1]) for site in tree.sites}:
+        log.warning(
+            "%s: there is no data for this site, so the row is not used.", sites[name].where
+        )
+    with problems.noted():
+        events = read_events(settings, tree)
+    with problems.noted():
+        roster = read_roster(settings, tree)
+    with problems.noted():
+        check_ratios(settings, tree)
+    with problems.noted():
+        check_subscriptions(settings, tree)
+    problems.raise_any()
+    return Inputs(settings, store, feeds, series, Plans(events, facts), roster)

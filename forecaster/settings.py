@@ -1,8 +1,9 @@
 """forecaster.toml: every setting, its default and its limits. docs/settings.md explains them."""
 
+import datetime
 import tomllib
 import zoneinfo
-from datetime import date, time
+from collections.abc import Iterable
 from email.headerregistry import Address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -21,14 +23,34 @@ from pydantic import (
 from forecaster.errors import InputError, suggestion
 
 MAX_DAYS = 84
-Kind = Literal["daily", "hourly", "visits"]
+Kind = Literal["daily", "hourly", "visits", "covariates"]
 DateOrder = Literal["day-first", "month-first"]
 # Columns of the product's own tables, which a level or the category cannot share a name with.
-_RESERVED = {"time", "issued", "count", "state", "mean", "model", "file", "row", "departure"}
+_RESERVED = {
+    *("time", "issued", "count", "state", "mean", "model", "date", "shift", "role", "start", "end"),
+    *(
+        "file",
+        "digest",
+        "row",
+        "id",
+        "day",
+        "hour",
+        "departure",
+        "blank",
+        "series",
+        "first",
+        "last",
+        "len",
+    ),
+}
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["folder"]) / path.expanduser() if info.context else path
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _known_zone(name: str) -> str:
@@ -49,11 +71,13 @@ def _mail_address(text: str) -> str:
 
 Location = Annotated[Path, AfterValidator(_beside_settings)]
 MailAddress = Annotated[str, AfterValidator(_mail_address)]
+# One name may stand for a list of one, and a number for its digits.
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Hour = Annotated[int, Field(ge=0, le=23)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -66,37 +90,70 @@ class Section(BaseModel):
 
 class Source(Section):
     name: str
-    path: Location
     kind: Kind
-    time: str
+    path: Location | None = None
+    sheets: Names = ()
+    query: str | None = None
+    url_variable: str = "FORECASTER_DATABASE_URL"
+    overlap_days: int = Field(7, ge=0, le=3650)
+    time: Names = Field(min_length=1, max_length=5)
+    departure: Names = Field((), max_length=5)
+    date_order: DateOrder | None = None
+    stamps: Literal["as-written", "local", "utc"] = "as-written"
+    hour_ending: bool = False
+    id: str | None = None
     count: str | None = None
-    departure: str | None = None
+    add_repeats: bool = False
+    across: Names = Field((), max_length=2)
+    total: str | None = None
+    ignore: Names = ()
     columns: dict[str, str] = {}
     fixed: dict[str, str] = {}
-    covariates: tuple[str, ...] = ()
-    date_order: DateOrder | None = None
-    add_repeats: bool = False
+    covariates: Names = ()
+    known_ahead: Names = ()
+    keep: dict[str, Names] = {}
+    drop: dict[str, Names] = {}
+
+    @property
+    def all_covariates(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.covariates, *self.known_ahead)))
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The columns that have a use, other than counts."""
+        return (*self.time, *self.columns.values(), *self.all_covariates, *self.keep, *self.drop)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind != "visits" and self.count is None:
-            raise ValueError("a file of counts needs `count`, the column that holds them")
-        if self.kind == "visits" and self.count is not None:
-            raise ValueError("a visit log has one row per visit: remove `count`")
+        has_counts = bool(self.count or self.across)
+        faults = {
+            "give either `path` or `query`": (self.path is None) == (self.query is None),
+            "give either `count` or `across`": self.count and self.across,
+            "hourly counts need `count`, the column that holds them": self.kind == "hourly"
+            and not has_counts,
+            f"a source of {self.kind} has no `count` or `across`": self.kind
+            in ("visits", "covariates")
+            and has_counts,
+            "`id` is for sources with a row per visit": self.id
+            and (has_counts or self.kind == "covariates"),
+            '`departure` is for kind = "visits"': self.departure and self.kind != "visits",
+            '`known_ahead` is for kind = "covariates", whose rows may be in the future': self.known_ahead
+            and self.kind != "covariates",
+            "name its columns under `covariates` or `known_ahead`": self.kind == "covariates"
+            and not self.all_covariates,
+            'across = "hour" stands alone, with kind = "hourly"': "hour" in self.across
+            and (self.kind != "hourly" or len(self.across) > 1),
+        }
+        for message, is_wrong in faults.items():
+            if is_wrong:
+                raise ValueError(message)
         return self
 
 
-class Closure(Section):
-    site: str
-    first: date
-    last: date
-    reason: str = "Planned closure"
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.last < self.first:
-            raise ValueError("`last` is before `first`")
-        return self
+class Merger(Section):
+    sites: Names = Field(min_length=2)
+    into: str
+    date: datetime.date
 
 
 class Forecasting(Section):
@@ -108,11 +165,19 @@ class Forecasting(Section):
 
 
 class HierSTT(Section):
+    size: Literal["compact", "paper"] = "compact"
+    reads: Literal["auto", "counts", "structural"] = "auto"
     alpha: float = Field(0.3, ge=0, lt=1)
-    full_steps: int = Field(300, ge=1)
-    nightly_steps: int = Field(20, ge=1)
-    time_limit_minutes: PositiveFloat = 30
+    full_steps: int = Field(150, ge=1)
+    epochs: int = Field(200, ge=1)
+    nightly_steps: int = Field(10, ge=1)
+    time_limit_minutes: PositiveFloat = 120
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @property
+    def corrects(self) -> bool:
+        """Whether it corrects the structural forecast, and does not read plain log counts."""
+        return self.size == "compact" if self.reads == "auto" else self.reads == "structural"
 
 
 class Shift(Section):
@@ -150,7 +215,7 @@ class Staffing(Section):
 
 class Subscription(Section):
     to: MailAddress
-    places: tuple[str, ...] | None = None
+    places: Names | None = None
 
 
 class Mail(Section):
@@ -170,7 +235,7 @@ class Mail(Section):
 
 
 class Schedule(Section):
-    at: time = time(5)
+    at: datetime.time = datetime.time(5)
 
 
 class Settings(Section):
@@ -184,7 +249,12 @@ class Settings(Section):
     store: Location = Field(Path("store"), validate_default=True)
     output: Location = Field(Path("output"), validate_default=True)
     sources: tuple[Source, ...] = Field(min_length=1)
-    closures: tuple[Closure, ...] = ()
+    date_order: DateOrder | None = None
+    triage_scale: Literal["manchester", "esi", "ctas", "ats"] | None = None
+    aliases: dict[str, dict[str, str]] = {}
+    mergers: tuple[Merger, ...] = ()
+    sites: Location | None = None
+    events: Location | None = None
     forecast: Forecasting = Forecasting()
     hierstt: HierSTT = HierSTT()
     staffing: Staffing = Staffing()
@@ -197,26 +267,36 @@ class Settings(Section):
         return (*self.levels, self.category) if self.category else self.levels
 
     @model_validator(mode="after")
-    def _sources_name_every_level(self) -> Self:
+    def _names_agree(self) -> Self:
         if len(set(self.keys) - _RESERVED) < len(self.keys):
             raise ValueError(
                 f"levels and the category need distinct names, other than {sorted(_RESERVED)}"
             )
         if len({source.name for source in self.sources}) < len(self.sources):
             raise ValueError("two sources have the same name")
+        if all(source.kind == "covariates" for source in self.sources):
+            raise ValueError("no source has arrivals")
+        if self.triage_scale and not self.category:
+            raise ValueError("`triage_scale` needs a `category`")
+        self._check_keys("aliases", self.aliases)
         for source in self.sources:
-            given = {*source.columns, *source.fixed}
-            if unknown := sorted(given - set(self.keys)):
+            given = {*source.columns, *source.fixed, *source.across} - {"hour"}
+            self._check_keys(f"source {source.name!r}", given)
+            if self.levels[-1] not in given and source.kind != "covariates":
                 raise ValueError(
-                    f"source {source.name!r} maps {unknown[0]!r}, which is neither a level nor the"
-                    f" category. {suggestion(unknown[0], self.keys)}"
-                )
-            if absent := [level for level in self.levels if level not in given]:
-                raise ValueError(
-                    f"source {source.name!r} does not give {absent[0]!r}: name its column under"
+                    f"source {source.name!r} does not give {self.levels[-1]!r}: name its column under"
                     " `columns`, or its one value under `fixed`"
                 )
+            if source.total and source.across[-1:] != (self.category,):
+                raise ValueError(
+                    f"source {source.name!r}: `total` is for columns across the category"
+                )
         return self
+
+    def _check_keys(self, owner: str, given: Iterable[str]) -> None:
+        for key in sorted(set(given) - set(self.keys)):
+            hint = suggestion(key, self.keys)
+            raise ValueError(f"{owner}: {key!r} is neither a level nor the category. {hint}")
 
 
 def parse(text: str, path: Path) -> Settings:

@@ -43,7 +43,7 @@ def record(tree=NETWORK, days=120, size=100, seed=0, hourly=False, shock=0.0, fi
     hours = CALENDAR.hours(first, days)
     schema = {"series": pl.Int64, "arrival": hours.times.dtype, "departure": hours.times.dtype}
     counts = random.poisson(rates).astype(np.float32)
-    made = Record(tree, CALENDAR, first, counts, None, {}, pl.DataFrame(schema=schema))
+    made = Record(tree, CALENDAR, first, counts, None, (), pl.DataFrame(schema=schema))
     if not hourly:
         return made
     shape = hours.shares(1.2 - np.cos(2 * np.pi * (hours.clock - 3) / 24))

@@ -1,6 +1,8 @@
 """A user's folder, driven through the command line."""
 
 import io
+import os
+import time
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 from forecaster.cli import main
 
 FIRST = date(2023, 1, 2)
+PLACE = ("--country", "GB", "--subdivision", "ENG", "--timezone", "Europe/London")
 
 
 def daily_csv(days=60, sites=("A", "B"), first=FIRST, size=100):
@@ -36,7 +39,17 @@ class Project:
         if isinstance(content, pl.DataFrame):
             content = content.write_csv(datetime_format="%Y-%m-%d %H:%M")
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        # Dated a minute ago, so that ingest need not wait to see whether it is still growing.
+        os.utime(path, (time.time() - 60,) * 2)
         return path
+
+    def plan(self, name, text):
+        """Write the events, sites or roster file, and switch its setting on."""
+        self.write(text, f"{name}.csv")
+        self.config.write_text(self.config.read_text().replace(f"# {name} =", f"{name} ="))
+
+    def daily(self, day, *options, **how):
+        return pl.read_parquet(self.run(day, "--no-email", *options, **how) / "daily.parquet")
 
     def cli(self, *args, code=0):
         words = [*map(str, args), "--config", str(self.config)]
@@ -45,8 +58,10 @@ class Project:
         return result
 
     def init(self, content, *options, name="data.csv", code=0):
-        place = ("--country", "GB", "--subdivision", "ENG", "--timezone", "Europe/London")
-        return self.cli("init", self.write(content, name), *place, *options, code=code)
+        return self.cli("init", self.write(content, name), *PLACE, *options, code=code)
+
+    def init_path(self, *names):
+        return self.cli("init", *(self.folder / name for name in names), *PLACE)
 
     def edit(self, old, new):
         text = self.config.read_text()

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from forecaster.core.history import Closure
+from forecaster.core.plans import Event, Plans
 from forecaster.core.ranges import P10, P90, PERCENTILES, read_ranges
 from forecaster.core.tables import daily_table, hourly_table
 from forecaster.demo.network import generate
@@ -35,8 +35,10 @@ def untidy(tree, seed, first, days=75):
     gap = random.integers(0, days - 3)
     made.daily[tree.series_of(0), gap : gap + 3] = np.nan
     made.hourly[tree.series_of(0), 24 * gap : 24 * gap + 60] = np.nan
-    closure = Closure(tree.sites[-1], made.end + timedelta(3), made.end + timedelta(4), "Works")
-    return replace(made, closures=(closure,))
+    closure = Event(
+        "closure", tree.sites[-1], made.end + timedelta(3), made.end + timedelta(4), "Works"
+    )
+    return replace(made, plans=Plans((closure,)))
 
 
 def assert_children_sum_to_parents(tree, by_node):

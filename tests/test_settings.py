@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent
         ("# days = 28", "dayz = 28", "forecast: 'dayz' is not a setting. Did you mean 'days'?"),
         ("# days = 28", "days = 500", "forecast.days: Input should be less than or equal to 84"),
         ("Europe/London", "Europe/Londn", "Did you mean 'Europe/London'?"),
-        ('count = "visits"', "", "sources #1: a file of counts needs `count`"),
+        ('kind = "daily"', 'kind = "visits"', "sources #1: a source of visits has no `count`"),
         ('columns.site = "site"', "", "does not give 'site'"),
         ("# fixed_posts = 2", 'shifts = [{name = "a", start = 7, end = 19}]', "exactly once"),
         ("# sender = ", 'sender = "a@b.org\\nBcc: c@d.org" #', "not one plain address"),
@@ -36,7 +36,7 @@ def test_every_commented_example_is_a_valid_setting(project):
     text = re.sub(r"^# (?=\w+ = |\[\[)", "", project.config.read_text(), flags=re.M)
     found = settings.parse(text, project.config)
     assert found.staffing.roster == project.folder / "roster.csv"
-    assert found.closures and found.mail.subscriptions
+    assert found.events and found.mail.subscriptions
 
 
 def test_the_deployment_example_loads():

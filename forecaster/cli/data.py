@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from forecaster.cli.options import config_option, config_path, load_settings, today, unit_option
-from forecaster.errors import InputError, Problems
+from forecaster.errors import InputError, Problems, suggestion
 
 if TYPE_CHECKING:
     from forecaster.core.tables import Unit
-    from forecaster.settings import DateOrder
+    from forecaster.settings import DateOrder, Kind
 
 
 @click.command()
@@ -24,6 +24,20 @@ if TYPE_CHECKING:
     type=click.Choice(["day-first", "month-first"]),
     help="For dates like 03/04/2024.",
 )
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=NAME",
+    help="Name a column that init cannot tell: time, departure, count, id, region, site, triage or unit.",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["visits", "covariates"]),
+    help="What the last of FILES holds, if init cannot tell.",
+)
+@click.option("--sheet", "sheets", multiple=True, help="Read only this sheet; may be repeated.")
+@click.option("--add-repeats", is_flag=True, help="Add up counts for the same time and place.")
 @config_option
 def init(
     files: tuple[Path, ...],
@@ -31,28 +45,43 @@ def init(
     subdivision: str | None,
     timezone: str,
     date_order: "DateOrder | None",
+    columns: tuple[str, ...],
+    kind: "Kind | None",
+    sheets: tuple[str, ...],
+    add_repeats: bool,
 ) -> None:
-    """Look at FILES and write the settings."""
+    """Look at FILES, each a file, a folder or a quoted pattern, and write the settings."""
     from forecaster import inputs, settings
-    from forecaster.ingest import describe, detect
+    from forecaster.ingest import describe
+    from forecaster.ingest.detect import ROLES, Hints
+    from forecaster.ingest.first_settings import settings_text
 
     path = config_path()
     if path.exists():
         raise InputError(f"{path} already exists. Edit it, or remove it and run init again.")
-    layout = detect.detect(list(files), date_order)
-    text = describe.settings_text(
-        layout, path, country.upper(), subdivision and subdivision.upper(), timezone
+    roles: dict[str, list[str]] = {}
+    for role, _, header in (column.partition("=") for column in columns):
+        if role not in ROLES:
+            raise InputError(f"--column: {role!r} is not a role. {suggestion(role, ROLES)}")
+        roles.setdefault(role, []).append(header)
+    place = {
+        "country": country.upper(),
+        "subdivision": subdivision and subdivision.upper(),
+        "timezone": timezone,
+    }
+    text = settings_text(
+        list(files), Hints(roles, kind, sheets, date_order, add_repeats), path, place
     )
     found = settings.parse(text, path)
-    loaded = inputs.load(found, today(timezone), reread=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    for line in (
+    loaded = inputs.load(found, today(timezone))
+    understood = (
         *map(describe.source, found.sources),
         *loaded.files,
-        *describe.record(loaded.record),
-    ):
-        click.echo(line)
+        describe.record(loaded.record),
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    click.echo("\n".join(map(str, understood)))
     click.echo(
         f"Wrote {path}. Next: forecaster run{describe.date_option(loaded.record, today(timezone))}"
     )
@@ -71,11 +100,13 @@ def check() -> None:
     with problems.noted():
         check_mail(settings.mail)
     with problems.noted():
-        loaded = inputs.load(settings, today(settings.timezone), reread=True)
+        loaded = inputs.load(settings, today(settings.timezone))
+        reports = [report for feed in loaded.feeds for report in feed.latest_reports()]
+        notable = [r for r in reports if r.set_aside or r in loaded.files]
         for line in (
-            *loaded.files,
-            *describe.record(loaded.record),
-            *describe.health(loaded.record),
+            *notable,
+            describe.record(loaded.record),
+            *describe.health(loaded.record, reports),
         ):
             click.echo(line)
     problems.raise_any()
@@ -89,10 +120,9 @@ def ingest() -> None:
     from forecaster.store.ledger import Store
 
     settings = load_settings()
-    store = Store(settings.store)
-    with store.locked():
+    with Store(settings.store).locked():
         loaded = inputs.load(settings, today(settings.timezone))
-        store.commit(loaded.updates)
+        loaded.commit()
     click.echo("\n".join(map(str, loaded.files)) or "Nothing new.")
 
 
@@ -104,7 +134,7 @@ def history(unit: "Unit") -> None:
     from forecaster import inputs
     from forecaster.core.tables import history_table, write_csv
 
-    write_csv(history_table(inputs.stored_record(load_settings()), unit), sys.stdout.buffer)
+    write_csv(history_table(inputs.load(load_settings(), None).record, unit), sys.stdout.buffer)
 
 
 COMMANDS = [init, check, ingest, history]

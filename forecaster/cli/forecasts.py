@@ -81,8 +81,10 @@ def backtest(
     store = Store(settings.store)
     with store.locked():
         loaded = inputs.load(settings, today(settings.timezone))
-        inputs.commit(loaded, store)
-    record = loaded.record.since(history_from.date()) if history_from else loaded.record
+        record = loaded.record.since(history_from.date()) if history_from else loaded.record
+        backtest.check(record, plan)
+        loaded.commit()
+        loaded.log_files()
     forecasts = backtest.backtest(record, settings, store.cache(), plan, models)
     if out:
         forecasts.write_parquet(out)

@@ -31,3 +31,10 @@ def sum_around(values: Floats, half_life: float) -> Floats:
 def one_hot(labels: Ints, count: int) -> Floats:
     """(len(labels), count); multiplying by it sums the last axis by label."""
     return np.eye(count, dtype=np.float32)[labels]
+
+
+def resize(values: Floats, times: int) -> Floats:
+    """(rows, any) cut, or padded with NaN, to (rows, times)."""
+    if times <= values.shape[1]:
+        return values[:, :times]
+    return np.pad(values, [(0, 0), (0, times - values.shape[1])], constant_values=np.nan)

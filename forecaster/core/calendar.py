@@ -10,8 +10,11 @@ import holidays
 import numpy as np
 import polars as pl
 
-from forecaster.core.arrays import Bools, Floats, Ints
+from forecaster.core.arrays import Bools, Floats, Ints, ratio
 from forecaster.errors import InputError, suggestion
+
+DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAYS = {name.lower()[:n]: day for day, name in enumerate(DAY_NAMES) for n in (3, 4, 5, 9)}
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,8 @@ class Hours:
 
     def shares(self, values: Floats) -> Floats:
         """Each hour's share of its day. A day that is all zero is shared evenly."""
-        positive = values + 1e-12
-        return positive / self.by_day(positive)[..., self.day]
+        even = 1 / np.bincount(self.day)[self.day]
+        return ratio(values, self.by_day(values)[..., self.day], even)
 
     def by_clock(self, values: Floats) -> Floats:
         """(..., hours) as (..., days, 24). The skipped and the repeated hour are NaN."""

@@ -43,7 +43,8 @@ class SitePaths:
 class Forecast:
     """Mean arrivals by series, from which every sum and every range follows.
 
-    `daily` is (series, days). `hour_shares` is (series, hours), each hour's share of its day; it is
+    `daily` is (series, days), and `unadjusted` is the same before closures and adjustments.
+    `hour_shares` is (series, hours), each hour's share of its day; it is
     assumed for the sites outside `has_hours`. `weights` are the blend's, and `fallbacks` say why
     each model that was asked for and not used was left out.
     """
@@ -52,6 +53,7 @@ class Forecast:
     days: Days
     hours: Hours
     daily: Floats
+    unadjusted: Floats
     hour_shares: Floats
     has_hours: Bools
     spread: Spread

@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 from forecaster.core.arrays import Bools, Floats, Ints, one_hot, ratio
 from forecaster.core.calendar import Days, Hours
 from forecaster.core.hierarchy import Hierarchy
+from forecaster.core.plans import Plans
 
 # Arrivals expected over a silence before it stops being chance. The bar is lower at the end of
 # the data, where an extract taken early is the likelier cause.
@@ -39,9 +40,9 @@ class Counts:
 
 def judge(
     hierarchy: Hierarchy,
+    plans: Plans,
     days: Days,
     daily: Floats,
-    closed: Bools,
     hourly: tuple[Hours, Floats] | None,
 ) -> tuple[Counts, Counts | None]:
     """Give raw daily and hourly counts, NaN where there was no row, their states.
@@ -56,15 +57,20 @@ def judge(
     by_hour = None
     if hourly:
         hours, raw = hourly
-        by_hour = _judge_hours(hierarchy, days, hours, raw, closed)
-        sound = hours.by_day((by_hour.state == State.OBSERVED).astype(np.float32))
+        by_hour = _judge_hours(
+            hierarchy, days, hours, raw, plans.closed_hours(hierarchy, days, hours)
+        )
+        sound = hours.by_day(
+            np.isin(by_hour.state, (State.OBSERVED, State.CLOSED)).astype(np.float32)
+        )
         whole = sound == np.bincount(hours.day)
         sums = hours.by_day(np.nan_to_num(by_hour.reported))
         partial = ~whole & ~has_row & (hierarchy.by_site(sums) > 0)
         reported = np.where((whole | partial)[hierarchy.site_of], sums, reported)
         state[whole], state[partial] = State.OBSERVED, State.INCOMPLETE
 
-    state[closed] = State.CLOSED
+    state[plans.during("ignore", hierarchy, days) & (state != State.MISSING)] = State.SUSPECT
+    state[plans.closed_days(hierarchy, days)] = State.CLOSED
     totals = np.where(state == State.OBSERVED, hierarchy.by_site(np.nan_to_num(reported)), np.nan)
     expected = usual(totals, days)
     is_last = _is_final(state == State.OBSERVED) & ~whole & ~days.is_holiday
@@ -76,22 +82,28 @@ def judge(
     state[silent & (totals == 0)] = State.OBSERVED
     if hourly and by_hour:
         of_day = state[:, hourly[0].day]
-        inherits = (of_day >= State.CLOSED) | (of_day == State.SUSPECT) & (by_hour.state == 0)
+        inherits = (of_day >= State.CLOSED) | (of_day == State.SUSPECT) & (
+            by_hour.state == State.OBSERVED
+        )
         by_hour = Counts(by_hour.reported, np.where(inherits, of_day, by_hour.state))
     return Counts(reported, state), by_hour
 
 
 def usual(counts: Floats, days: Days) -> Floats:
     """(rows, days): the running median of the counts above zero, in each weekday's proportion."""
-    level = _running_median(counts)
-    relative = ratio(counts, level, np.nan)
-    factor = np.ones_like(level)
+    return _running_median(counts) * weekday_factors(counts, days)
+
+
+def weekday_factors(counts: Floats, days: Days) -> Floats:
+    """(rows, days): the median ratio of each weekday's counts to the running median."""
+    relative = ratio(counts, _running_median(counts), np.nan)
+    factor = np.ones_like(relative)
     for weekday in range(7):
         same = days.weekday == weekday
         if same.sum() >= 3:
             known = np.isfinite(relative[:, same]).sum(axis=1) >= 3
             factor[np.ix_(known, same)] = np.nanmedian(relative[known][:, same], axis=1)[:, None]
-    return level * factor
+    return factor
 
 
 def _running_median(counts: Floats) -> Floats:
@@ -133,7 +145,8 @@ def _judge_hours(
     counts = np.nan_to_num(raw)
     totals = hierarchy.by_site(counts)
     started = np.cumsum(hours.by_day(has_row.astype(np.float32)), axis=1) > 0
-    expected = _usual_by_hour(totals, days, hours, started & ~closed)
+    running = started & (hours.by_day((~closed).astype(np.float32)) > 0)
+    expected = _usual_by_hour(totals, days, hours, running) * ~closed
 
     state = np.full(totals.shape, State.OBSERVED, np.int8)
     for site, (arrivals, rates) in enumerate(zip(totals, expected, strict=True)):
@@ -147,6 +160,7 @@ def _judge_hours(
         # The feed may have stopped part of the way through its last hour.
         cut_short = ~failed & np.append(failed[1:], False) & (hours.clock != 23)
         state[site, cut_short] = State.INCOMPLETE
+    state[closed] = State.CLOSED
     state[~started[:, hours.day]] = State.MISSING
     counts[(state == State.MISSING)[hierarchy.site_of]] = np.nan
     return Counts(counts, state)

@@ -125,12 +125,6 @@ class Hierarchy:
         twins = sum(len(p) == len(place) and fold(p[-1]) == fold(place[-1]) for p in places)
         return " / ".join(place) if twins > 1 else place[-1]
 
-    def find_sites(self, name: str) -> list[int]:
-        """The sites that go by `name`, alone or after their parents as in "North / General"."""
-        wanted = fold(name)
-        spellings = ((fold(site[-1]), fold(" / ".join(site))) for site in self.sites)
-        return [row for row, names in enumerate(spellings) if wanted in names]
-
     def whole_numbers(self, by_node: Floats) -> Ints:
         """Round (nodes, times) of values that add up, so that they still do.
 

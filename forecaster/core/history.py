@@ -7,39 +7,23 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from forecaster.core import gaps
+from forecaster.core import gaps, level_shifts
 from forecaster.core.arrays import Bools, Floats, ratio
 from forecaster.core.calendar import Calendar, Days, Hours
+from forecaster.core.covariates import Covariate
 from forecaster.core.health import Counts, State
 from forecaster.core.hierarchy import Hierarchy, Node
+from forecaster.core.plans import Plans
 
 # A site is forecast by the hour while it has had a day's worth of sound hours in this time.
 HOURLY_WITHIN_DAYS = 56
 
 
 @dataclass(frozen=True)
-class Closure:
-    site: Node
-    first: date
-    last: date
-    reason: str
-
-
-def closed_days(hierarchy: Hierarchy, closures: tuple[Closure, ...], days: Days) -> Bools:
-    """(sites, days)."""
-    closed = np.zeros((len(hierarchy.sites), len(days)), bool)
-    for closure in closures:
-        if closure.site in hierarchy.sites:
-            during = (days.dates >= closure.first) & (days.dates <= closure.last)
-            closed[hierarchy.sites.index(closure.site), during] = True
-    return closed
-
-
-@dataclass(frozen=True)
 class History:
     """The active sites' counts, from their first day to the day before `issue`.
 
-    `covariates` are (sites, days), NaN where unknown. `visits` has the columns `series`,
+    `visits` has the columns `series`,
     `arrival` and `departure`, which is null for a patient who had not left by the issue time.
     `inactive` gives the last day with data of each site that has left the hierarchy.
     """
@@ -49,9 +33,9 @@ class History:
     days: Days
     daily: Counts
     hourly: Counts | None
-    covariates: dict[str, Floats]
+    covariates: tuple[Covariate, ...]
     visits: pl.DataFrame
-    closures: tuple[Closure, ...]
+    plans: Plans
     inactive: dict[Node, date]
 
     @property
@@ -75,7 +59,32 @@ class History:
 
     def closed_ahead(self, days: int) -> Bools:
         """(sites, days)."""
-        return closed_days(self.hierarchy, self.closures, self.days_ahead(days))
+        return self.plans.closed_days(self.hierarchy, self.days_ahead(days))
+
+    def closed_hours_ahead(self, days: int) -> Bools:
+        """(sites, hours)."""
+        return self.plans.closed_hours(
+            self.hierarchy, self.days_ahead(days), self.hours_ahead(days)
+        )
+
+    @cached_property
+    def calendars(self) -> dict[Calendar, list[int]]:
+        """The nodes that keep each calendar: their sites' if those agree, else the network's."""
+        tree = self.hierarchy
+        own = np.array(
+            [self.plans.of(site).calendar or self.calendar for site in tree.sites], object
+        )
+        found = np.full(len(tree.nodes), self.calendar, object)
+        for calendar in set(own):
+            found[tree.wholly_in(own == calendar)] = calendar
+        return {c: np.flatnonzero(found == c).tolist() for c in dict.fromkeys(found)}
+
+    def calendar_of(self, node: int) -> Calendar:
+        return next(calendar for calendar, nodes in self.calendars.items() if node in nodes)
+
+    @cached_property
+    def shifts(self) -> list[level_shifts.Shift]:
+        return level_shifts.find(self.hierarchy.by_site(self.actual), self.days)
 
     @cached_property
     def observed(self) -> Bools:
@@ -92,14 +101,19 @@ class History:
         """(series, hours): as `actual`."""
         if self.hourly is None:
             return np.full((len(self.hierarchy.series), len(self.hours)), np.nan, np.float32)
-        observed = (self.hourly.state == State.OBSERVED)[self.hierarchy.site_of]
+        # The shut hours of a day that was observed are true counts too, and nearly all zero.
+        observed = (self.daily.state == State.OBSERVED)[:, self.hours.day] & (
+            self.hourly.state == State.CLOSED
+        )
+        observed = (observed | (self.hourly.state == State.OBSERVED))[self.hierarchy.site_of]
         return np.where(observed, self.hourly.reported, np.nan)
 
     @cached_property
     def filled(self) -> Floats:
-        """(nodes, days): counts with their gaps estimated, for models to learn from."""
-        by_series = gaps.fill(self.daily.reported, self.observed, self.days.weekday)
-        return self.hierarchy.sum_up(by_series)
+        """(nodes, days): counts for models to learn from: at each site's present size, and gaps estimated."""
+        tree = self.hierarchy
+        scale = level_shifts.to_present_size(self.shifts, *self.daily.state.shape)[tree.site_of]
+        return tree.sum_up(gaps.fill(self.daily.reported * scale, self.observed, self.days.weekday))
 
     @cached_property
     def weight(self) -> Floats:
@@ -123,8 +137,11 @@ class History:
     @cached_property
     def stale_days(self) -> np.ndarray:
         """Per site, the days since its last one that was observed or planned to be closed."""
-        accounted = np.isin(self.daily.state, [State.OBSERVED, State.CLOSED])
-        return np.asarray(accounted[:, ::-1].argmax(axis=1))
+        accounted = (self.daily.state == State.OBSERVED) | self.plans.during(
+            "closure", self.hierarchy, self.days
+        )
+        since = np.cumsum(accounted[:, ::-1], axis=1) == 0
+        return np.where((since & ~self.closed[:, ::-1]).any(axis=1), since.sum(axis=1), 0)
 
     def complete_through(self, site: int) -> date:
         return self.issue - timedelta(int(self.stale_days[site]) + 1)

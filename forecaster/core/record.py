@@ -1,17 +1,19 @@
 """Everything that the sources reported, and the cut that makes a history of it."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
-from forecaster.core.arrays import Floats
+from forecaster.core.arrays import Floats, resize
 from forecaster.core.calendar import Calendar
+from forecaster.core.covariates import Covariate
 from forecaster.core.health import Counts, State, judge
 from forecaster.core.hierarchy import Hierarchy
-from forecaster.core.history import Closure, History, closed_days
+from forecaster.core.history import History
+from forecaster.core.plans import Plans
 from forecaster.errors import InputError
 
 
@@ -20,7 +22,7 @@ class Record:
     """Raw counts from the day `first`, NaN where there was no row. No model sees these.
 
     `daily` is (series, days), from daily sources alone; `hourly` is (series, hours), from hourly
-    counts and visit logs; `covariates` are (series, days). `visits` is as in `History`.
+    counts and visit logs. `visits` is as in `History`.
     """
 
     hierarchy: Hierarchy
@@ -28,9 +30,9 @@ class Record:
     first: date
     daily: Floats
     hourly: Floats | None
-    covariates: dict[str, Floats]
+    covariates: tuple[Covariate, ...]
     visits: pl.DataFrame
-    closures: tuple[Closure, ...] = ()
+    plans: Plans = field(default_factory=Plans)
     inactive_after_days: int = 28
 
     @property
@@ -42,13 +44,19 @@ class Record:
         """The history on the morning of `issue`: cut first, and only then judged."""
         known = self.before(issue)
         daily, hourly = known.judged()
-        alive = np.isin(daily.state, [State.OBSERVED, State.CLOSED])
+        days = self.calendar.days(known.first, known.daily.shape[1])
+        # Days on which a site is always shut say nothing of whether its feed is alive.
+        planned = self.plans.during("closure", known.hierarchy, days)
+        ignored = self.plans.during("ignore", known.hierarchy, days) & (
+            daily.state == State.SUSPECT
+        )
+        alive = (daily.state == State.OBSERVED) | planned | ignored
         observed = (daily.state == State.OBSERVED).any(axis=1)
         if not observed.any():
             raise InputError(f"There is no complete day of data before {issue}. Use a later date.")
         stale_days = alive[:, ::-1].argmax(axis=1)
         active = observed & (stale_days <= self.inactive_after_days)
-        last_days = [issue - timedelta(int(days) + 1) for days in stale_days]
+        last_days = [issue - timedelta(int(n) + 1) for n in stale_days]
         inactive = {
             known.hierarchy.sites[s]: last_days[s] for s in np.flatnonzero(observed & ~active)
         }
@@ -63,43 +71,39 @@ class Record:
         return History(
             hierarchy=known.hierarchy.subset(keep),
             calendar=self.calendar,
-            days=self.calendar.days(known.first, known.daily.shape[1]),
+            days=days,
             daily=Counts(daily.reported[keep], daily.state[active]),
             hourly=hourly and Counts(hourly.reported[keep], hourly.state[active]),
-            covariates={
-                name: _site_means(known.hierarchy, values)[active]
-                for name, values in known.covariates.items()
-            },
+            covariates=known.covariates,
             visits=_renumber(known.visits, keep),
-            closures=self.closures,
+            plans=self.plans,
             inactive=inactive,
         )
 
     def judged(self) -> tuple[Counts, Counts | None]:
         """Daily and hourly counts with their states."""
         days = self.calendar.days(self.first, self.daily.shape[1])
-        closed = closed_days(self.hierarchy, self.closures, days)
-        if self.hourly is None:
-            return judge(self.hierarchy, days, self.daily, closed, None)
-        hours = self.calendar.hours(self.first, len(days))
-        return judge(self.hierarchy, days, self.daily, closed, (hours, self.hourly))
+        hourly = None
+        if self.hourly is not None:
+            hourly = (self.calendar.hours(self.first, len(days)), self.hourly)
+        return judge(self.hierarchy, self.plans, days, self.daily, hourly)
 
     def before(self, issue: date) -> "Record":
         """The record as it would be had the sources been cut off at the start of `issue`."""
         if issue <= self.first:
             raise InputError(f"The data starts on {self.first}. Forecast from a later date.")
         days = (issue - self.first).days
-        daily = _resize(self.daily, days)
+        daily = resize(self.daily, days)
         seen = np.asarray(np.isfinite(daily).any(axis=1))
         hourly = None
         if self.hourly is not None:
-            hourly = _resize(self.hourly, self._hours_until(issue))
+            hourly = resize(self.hourly, self._hours_until(issue))
             seen_hourly = np.isfinite(hourly).any(axis=1)
             seen |= seen_hourly
             hourly = hourly[seen] if seen_hourly.any() else None
         if not seen.any():
             raise InputError(f"There is no data between {self.first} and {issue}.")
-        covariates = {name: _resize(values, days)[seen] for name, values in self.covariates.items()}
+        covariates = (covariate.cut(days) for covariate in self.covariates)
         now = self.calendar.midnight(issue)
         visits = self.visits.filter(pl.col("arrival") < now).with_columns(
             departure=pl.when(pl.col("departure") < now).then("departure")
@@ -109,7 +113,7 @@ class Record:
             hierarchy=self.hierarchy.subset(seen),
             daily=daily[seen],
             hourly=hourly,
-            covariates={name: v for name, v in covariates.items() if np.isfinite(v).any()},
+            covariates=tuple(covariate for covariate in covariates if covariate.places),
             visits=_renumber(visits, seen),
         )
 
@@ -124,7 +128,7 @@ class Record:
             first=first,
             daily=self.daily[:, days:],
             hourly=None if self.hourly is None else self.hourly[:, self._hours_until(first) :],
-            covariates={name: values[:, days:] for name, values in self.covariates.items()},
+            covariates=tuple(replace(c, values=c.values[:, days:]) for c in self.covariates),
             visits=self.visits.filter(pl.col("arrival") >= self.calendar.midnight(first)),
         )
 
@@ -132,10 +136,26 @@ class Record:
         """A digest of all that a model can read on the morning of `issue`."""
         known = self.before(issue)
         end = issue + timedelta(horizon_days)
-        closures = [(c.site, c.first, min(c.last, end)) for c in self.closures if c.first < end]
-        facts = (known.hierarchy, self.calendar, self.first, issue, closures, *known.covariates)
+        events = [
+            event for event in self.plans.events if event.first < end and event.kind != "adjust"
+        ]
+        covariates = [(c.name, c.known_ahead, c.places) for c in known.covariates]
+        facts = (
+            known.hierarchy,
+            self.calendar,
+            self.first,
+            issue,
+            events,
+            self.plans.sites,
+            covariates,
+        )
         digest = hashlib.sha256(repr((facts, self.inactive_after_days)).encode())
-        for values in (known.daily, known.hourly, *known.covariates.values()):
+        reach = (end - self.first).days
+        for values in (
+            known.daily,
+            known.hourly,
+            *(resize(c.values, reach) for c in known.covariates),
+        ):
             if values is not None:
                 digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
@@ -143,17 +163,6 @@ class Record:
     def _hours_until(self, day: date) -> int:
         start, end = (self.calendar.midnight(d).timestamp() for d in (self.first, day))
         return int(np.ceil((end - start) / 3600))
-
-
-def _resize(values: Floats, times: int) -> Floats:
-    if times <= values.shape[1]:
-        return values[:, :times]
-    return np.pad(values, [(0, 0), (0, times - values.shape[1])], constant_values=np.nan)
-
-
-def _site_means(hierarchy: Hierarchy, values: Floats) -> Floats:
-    known = hierarchy.by_site(np.isfinite(values).astype(float))
-    return hierarchy.by_site(np.nan_to_num(values)) / np.where(known > 0, known, np.nan)
 
 
 def _renumber(visits: pl.DataFrame, keep: np.ndarray) -> pl.DataFrame:

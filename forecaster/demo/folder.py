@@ -7,22 +7,30 @@ from pathlib import Path
 
 import polars as pl
 
+from forecaster.core.calendar import DAY_NAMES
 from forecaster.demo.network import CALENDAR, Network, generate
 from forecaster.errors import InputError
-from forecaster.ingest.detect import Layout
 from forecaster.progress import log
-from forecaster.settings import Source
 from forecaster.templating import render
 
-NOTICE = "Generated data: these hospitals and patients are made up."
-_SOURCE = Source(
-    name="visits",
-    path=Path("visits.csv"),
-    kind="visits",
-    time="arrival",
-    departure="departure",
-    columns={key: key for key in ("region", "site", "triage")},
-)
+_FILES = ("forecaster.toml", "visits.csv", "roster.csv", "events.csv")
+_SOURCE = {
+    "name": "visits",
+    "path": "visits.csv",
+    "kind": "visits",
+    "time": ["arrival"],
+    "departure": ["departure"],
+    "columns": {key: key for key in ("region", "site", "triage")},
+}
+_CHOSEN = vars(CALENDAR) | {
+    "name": "Demo network",
+    "notice": "Generated data: these hospitals and patients are made up.",
+    "levels": ["region", "site"],
+    "category": "triage",
+    "triage_scale": "manchester",
+    "events": "events.csv",
+    "roster": "roster.csv",
+}
 
 
 def write(folder: Path, sites: int, days: int, seed: int, today: date) -> Path:
@@ -41,30 +49,26 @@ def write(folder: Path, sites: int, days: int, seed: int, today: date) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     network.visits.write_csv(folder / "visits.csv", datetime_format="%Y-%m-%d %H:%M")
     _roster(network).write_csv(folder / "roster.csv")
-    text = render(
-        "forecaster.toml.j2",
-        layout=Layout(("region", "site"), "triage", [_SOURCE]),
-        paths={_SOURCE.name: str(_SOURCE.path)},
-        demo={"notice": NOTICE, "closures": network.closures},
-        **vars(CALENDAR),
-    )
+    closures = [("closure", c.site, c.first, c.last, "Rewiring") for c in network.closures]
+    events = pl.DataFrame(closures, ["kind", "place", "first", "last", "name"], orient="row")
+    events.write_csv(folder / "events.csv")
+    text = render("forecaster.toml.j2", chosen=_CHOSEN, sources=[_SOURCE], aliases={})
     path.write_text(text, encoding="utf-8")
     marker.write_text(_digest(folder))
     return path
 
 
 def _digest(folder: Path) -> str:
-    files = (folder / name for name in ("forecaster.toml", "visits.csv", "roster.csv"))
+    files = (folder / name for name in _FILES)
     return sha256(b"".join(file.read_bytes() for file in files if file.exists())).hexdigest()
 
 
 def _roster(network: Network) -> pl.DataFrame:
     """A weekly pattern by rule of thumb, which is sometimes a nurse or two short."""
-    weekdays = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
     rows = [
         (site.name, weekday, shift, round(4.6 + site.daily_arrivals * 0.074 * busier))
         for site in network.sites
-        for weekday, busier in zip(weekdays, (1.05, 1.03, 1, 1, 1, 0.97, 0.97), strict=True)
+        for weekday, busier in zip(DAY_NAMES, (1.05, 1.03, 1, 1, 1, 0.97, 0.97), strict=True)
         for shift in ("day", "night")
     ]
     return pl.DataFrame(rows, ["site", "date", "shift", "heads"], orient="row")

@@ -47,17 +47,22 @@ class Plan:
         return self.horizon if self.unit == "day" else -(-(latest + self.horizon) // 24)
 
 
+def check(record: Record, plan: Plan) -> None:
+    """Refuse a plan that the data cannot support, before any training."""
+    for issue in (plan.times[-1], plan.times[0]):
+        if not record.as_of(issue.date()).has_hours.any() and plan.unit == "hour":
+            raise InputError(
+                f"No source has hourly counts or visits just before {issue:%F}. Use --unit day."
+            )
+
+
 def backtest(
     record: Record, settings: Settings, cache: Cache, plan: Plan, models: tuple[str, ...]
 ) -> pl.DataFrame:
     """One forecast table for every issue time, and for each of `models` alone or the blend."""
     hourly = plan.unit == "hour"
-    if hourly and record.hourly is None:
-        raise InputError("No source has hourly counts or visits. Use --unit day.")
     members = Members(record, settings, forecast_days(settings, plan.days), cache)
     dates = [issue.date() for issue in plan.times]
-    for day in (dates[-1], dates[0]):  # Refuse dates outside the data before any training.
-        members.history(day)
     choices: list[tuple[str, ...]] = [(name,) for name in dict.fromkeys(models)] or [()]
     for choice in choices:
         prepare(members, dates, choice, hourly)

@@ -4,8 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-import numpy as np
-
 from forecaster.core.arrays import Floats
 from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
@@ -63,12 +61,16 @@ def issue_forecast(
         hour_errors = Errors.of(tree, hourly.archive, hourly.past)
         fallbacks = hourly.fallbacks | fallbacks
 
+    ahead = history.days_ahead(days)
+    planned = history.plans.adjustments(tree, ahead) * ~history.closed_ahead(days)
+    is_open = ~history.closed_hours_ahead(days)
     forecast = Forecast(
         hierarchy=tree,
-        days=history.days_ahead(days),
+        days=ahead,
         hours=grid,
-        daily=daily.means * ~history.closed_ahead(days)[tree.site_of],
-        hour_shares=np.broadcast_to(grid.shares(shape), (len(tree.series), len(grid))),
+        daily=daily.means * planned[tree.site_of],
+        unadjusted=daily.means,
+        hour_shares=grid.shares((shape + 1e-9) * is_open[tree.site_of]),
         has_hours=has_hours,
         spread=calibrate(history, Errors.of(tree, daily.archive, daily.past), hour_errors, days),
         paths=members.settings.forecast.paths,

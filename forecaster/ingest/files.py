@@ -1,88 +1,144 @@
-"""A file as a table of text."""
+"""CSV, Excel and Parquet files, gzipped or not, as tables. The content decides, not the name."""
 
 import csv
+import gzip
 import io
-from dataclasses import dataclass
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import charset_normalizer
+import clevercsv
+import fastexcel
 import polars as pl
 
 from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError, suggestion
+from forecaster.ingest import limits
+from forecaster.ingest.table import Table, from_grid, from_sheets, from_typed
 
-ROW = "\trow"  # No header can be this, as headers are stripped.
-_HEAD_LINES = 200
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
-
-@dataclass(frozen=True)
-class Table:
-    """`cells` are text, null where blank. Its column ROW has the row numbers that a user sees."""
-
-    name: str
-    cells: pl.DataFrame
-
-    @property
-    def headers(self) -> list[str]:
-        return [header for header in self.cells.columns if header != ROW]
-
-    def column(self, header: str) -> pl.Series:
-        found = [name for name in self.headers if fold(name) == fold(header)]
-        if not found:
-            raise InputError(
-                f"{self.name} has no column {header!r}. {suggestion(header, self.headers)}"
-                " Correct the file, or the source in the settings."
-            )
-        return self.cells[found[0]]
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    csv.Error,
+    clevercsv.Error,
+    fastexcel.FastExcelError,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+_SPLIT = "Split it into several files, and point the source at their folder."
 
 
 def read_bytes(path: Path) -> bytes:
     try:
+        limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes", str(path), _SPLIT)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
-def read_table(content: bytes, name: str) -> Table:
+def read_table(
+    path: Path,
+    sheets: tuple[str, ...] = (),
+    content: bytes | None = None,
+    may_be_empty: bool = False,
+) -> Table:
+    content, name = content or read_bytes(path), str(path)
+    try:
+        if content.startswith(b"\x1f\x8b"):
+            content = _unzip(content, name)
+        if content.startswith(b"PAR1"):
+            table = _parquet(content, name)
+        elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            table = _workbook(content, name, sheets)
+        else:
+            table = from_grid(_csv(content, name), name)
+    except _DAMAGE:  # The libraries' messages quote cells, which could identify a patient.
+        raise InputError(
+            f"{name} is damaged, locked by a password, has an unclosed quote, or is not a table."
+            " Export it again as CSV, Excel or Parquet."
+        ) from None
+    if not (len(table) or may_be_empty):
+        raise InputError(f"{name} has no rows under its header. Export it again.")
+    return replace(table, stem=path.name.partition(".")[0])
+
+
+def _unzip(content: bytes, name: str) -> bytes:
+    with gzip.open(io.BytesIO(content)) as stream:  # Seeking measures it without holding it.
+        size = stream.seek(limits.FILE_BYTES + 1)
+    limits.check(size, limits.FILE_BYTES, "bytes once unpacked", name, _SPLIT)
+    return gzip.decompress(content)
+
+
+def _csv(content: bytes, name: str) -> pl.DataFrame:
     decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
-    text = io.StringIO(str(decoded), newline=None).read()
-    head = text[:100_000].split("\n")[:_HEAD_LINES]
-    try:
-        sample = "\n".join(line for line in head if line.strip())
-        separator = csv.Sniffer().sniff(sample, ",;\t|").delimiter
-        width = max(map(len, csv.reader(head, delimiter=separator)))
-        grid = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            separator=separator,
-            schema={str(column): pl.String for column in range(width)},
-        )
-    except (csv.Error, pl.exceptions.PolarsError):
-        raise InputError(
-            f"{name} is not a table of columns. Save it as CSV, with a header row and the same"
-            " number of cells in every row."
-        ) from None
-    return _under_header(grid, name)
+    text = content if decoded.encoding == "utf_8" else decoded.output()
+    head = text[:1_000_000].decode("utf-8-sig", "ignore")
+    lines = re.split(r"\r\n?|\n", head)[:100]
+    sample = "\n".join(line[:2000] for line in lines[:40] if line.strip())
+    dialect = clevercsv.Sniffer().sniff(sample, list(",;\t|")) if sample else None
+    separator = (dialect and dialect.delimiter) or "\t"
+    width = max(line.count(separator) for line in lines) + 1
+    end = "\n" if "\n" in head else "\r"
+    limits.check_grid(text.count(end.encode()), width, name)
+    return pl.read_csv(
+        text,
+        has_header=False,
+        separator=separator,
+        eol_char=end,
+        schema={str(column): pl.String for column in range(width + 1)},
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        raise_if_empty=False,
+    )
 
 
-def _under_header(grid: pl.DataFrame, name: str) -> Table:
-    stripped = pl.all().str.strip_chars()
-    grid = grid.select(pl.when(stripped != "").then(stripped).name.keep())
-    grid = grid.with_row_index(ROW, 1).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    if len(grid) < 2:
-        raise InputError(f"{name} has no rows under its header. Export it again.")
-    cells = grid.drop(ROW)
-    if (
-        cells.head(1)
-        .select(pl.any_horizontal(pl.all().str.contains(r"^\d+[-/.]\d+[-/.]\d")))
-        .item()
-    ):
-        raise InputError(f"{name}, row {grid[ROW][0]}: found data, not a header. Add a header row.")
-    headers = [" ".join((cell or f"column {i}").split()) for i, cell in enumerate(cells.row(0), 1)]
-    folded = [fold(header) for header in headers]
-    if twice := [header for header in headers if folded.count(fold(header)) > 1]:
-        raise InputError(f"{name} has two columns called {twice[0]!r}. Rename one.")
-    return Table(name, grid.slice(1).rename(dict(zip(cells.columns, headers, strict=True))))
+def _parquet(content: bytes, name: str) -> Table:
+    scan = pl.scan_parquet(content)
+    limits.check_grid(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), name)
+    return from_typed(scan.collect(), name)
+
+
+def _workbook(content: bytes, name: str, wanted: tuple[str, ...]) -> Table:
+    if content.startswith(b"PK"):
+        _check_workbook_size(content, name)
+    book = fastexcel.read_excel(content)
+    by_name = {fold(sheet): sheet for sheet in book.sheet_names}
+    for sheet in wanted:
+        if fold(sheet) not in by_name:
+            raise InputError(
+                f"{name} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}"
+            )
+    tables = {}
+    for sheet in [by_name[fold(sheet)] for sheet in wanted] or book.sheet_names:
+        loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+        if loaded.height and (wanted or loaded.visible == "visible"):
+            limits.check_grid(loaded.height, loaded.width, name)
+            with suppress(
+                *(() if wanted or len(by_name) == 1 else (InputError,))
+            ):  # Notes, covers.
+                tables[sheet] = from_grid(loaded.to_polars(), name)
+    if not tables:
+        raise InputError(f"{name} has no sheet with a header and rows under it.")
+    return from_sheets(tables, name)
+
+
+def _check_workbook_size(content: bytes, name: str) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell could take all the memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        size = sum(part.file_size for part in book.infolist())
+        limits.check(size, limits.WORKBOOK_BYTES, "bytes once unpacked", name, "Save it as CSV.")
+        for part in book.namelist():
+            with book.open(part) as stream:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(4096))
+            if corner:
+                columns = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
+                limits.check_grid(int(corner[2]), columns, name, limits.SHEET_CELLS)

@@ -5,6 +5,13 @@ import polars as pl
 MAX_COUNT = 10_000_000
 
 
+def is_blank(text: pl.Series) -> pl.Series:
+    """Empty cells, and the usual ways to write that there is no number."""
+    return text.str.contains(r"(?i)^(#?n/?a|null|none|nan|[-\u2013\u2014.*]+|< ?\d+)$").fill_null(
+        True
+    )
+
+
 def counts(text: pl.Series) -> pl.Series:
     """Whole numbers, null where the text is not one. `1,234` and `1.234` are both 1234."""
     values = text.cast(pl.Int64, strict=False)
@@ -13,7 +20,7 @@ def counts(text: pl.Series) -> pl.Series:
     # Only a column in which every number ends in .000 has three decimals, and not thousands.
     padded = text.filter(text.str.contains(r"^\d")).str.contains(r"[.,]000$").all()
     zeros = r"[.,]000$" if padded else r"[.,](0|00|0{4,})$"
-    whole = text.str.replace(zeros, "")
+    whole = text.str.strip_prefix("'").str.replace(zeros, "")
     grouped = whole.str.contains(r"^[1-9]\d{0,2}([\s.,'\u2019]\d{3})+$")
     plain = whole.str.replace_all(r"\D", "").zip_with(grouped.fill_null(False), whole)
     return plain.cast(pl.Int64, strict=False)

@@ -1,174 +1,181 @@
-"""A table of text as typed rows, with the unusable ones set aside."""
+"""A source's table as typed rows, with only the columns that the settings map."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
 
+from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError
-from forecaster.ingest import numbers, times
-from forecaster.ingest.files import ROW, Table
+from forecaster.ingest import limits, names, numbers, repeats, times, wide
+from forecaster.ingest.set_aside import FEW_ROWS, FileReport, Sieve
+from forecaster.ingest.table import OVERFLOWS, ROW, Table
 from forecaster.settings import Settings, Source
 
 COVARIATE = "covariate:"
-UNKNOWN = "unknown"
 EARLIEST = date(1990, 1, 1)
-# A file is refused whole once more than this share of its rows, and more than a few, are unusable.
-MAX_SET_ASIDE_SHARE = 0.05
-FEW_ROWS = 3
-_TOTALS = r"^((grand |sub ?-?)?totals?|all|all (sites|regions|hospitals|categories)|sum|overall)$"
+# A handful of rows this far from all the others have a mistyped year.
+STRAY_DAYS = 300
 
 
-@dataclass(frozen=True)
-class SetAside:
-    column: str
-    reason: str
-    rows: list[int]
-
-    def __str__(self) -> str:
-        shown = ", ".join(map(str, self.rows[:5]))
-        more = f" and {len(self.rows) - 5:,} more" if len(self.rows) > 5 else ""
-        plural = "s" if len(self.rows) > 1 else ""
-        return f"row{plural} {shown}{more}, column {self.column!r}: {self.reason}"
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Columns: `time`, the settings' keys, `count` or `departure`, and covariates."""
-
-    name: str
-    table: pl.DataFrame
-    set_aside: list[SetAside]
-
-
-def folded(column: str) -> pl.Expr:
-    return pl.col(column).str.to_lowercase()
-
-
-def read_rows(table: Table, source: Source, settings: Settings, today: date) -> Rows:
-    """No message quotes a cell of a visit log, as a misplaced one could identify a patient."""
+def read_rows(
+    table: Table, source: Source, settings: Settings, today: date, id_key: bytes, report: FileReport
+) -> pl.DataFrame:
+    """Columns: `time`, the settings' keys, `count` or `departure`, any `id`, and covariates."""
+    report.rows = len(table)
+    table = _filtered(table, source, report)
+    if source.across:
+        table, source = wide.lengthen(table, source)
     rows = pl.DataFrame(
         [
             table.cells[ROW].alias("row"),
-            *_times(table, source, settings.timezone),
+            *_times(table, source, settings),
             *(_names(table, source, key) for key in settings.keys),
-            *([numbers.counts(table.column(source.count)).alias("count")] if source.count else []),
-            *(
-                numbers.measurements(table.column(c)).alias(COVARIATE + c)
-                for c in source.covariates
-            ),
+            *_values(table, source, id_key),
+            *([table.cells[wide.HEADER]] if wide.HEADER in table.cells else []),
         ]
     )
-    if settings.category:
-        rows = rows.with_columns(pl.col(settings.category).fill_null(UNKNOWN))
-    rows, set_aside = _set_aside(rows, source, settings, today, table.name)
-    for key in settings.keys:
-        names = rows[key].unique()
-        totals = names.filter(names.str.to_lowercase().str.contains(_TOTALS))
-        if 0 < len(totals) < len(names):
-            is_total = pl.col(key).is_in(totals.implode())
-            found = rows.filter(is_total)["row"].to_list()
-            set_aside.append(SetAside(source.columns[key], "a total of other rows", found))
-            rows = rows.filter(~is_total)
+    sieve = Sieve(table, report, settings.levels[-1])
+    rows = sieve.remove(rows, pl.lit(table.cells[OVERFLOWS]), "", "more cells than the header has")
+    rows = _sound(rows, source, settings, today, sieve)
+    sieve.check(rows)
+    if settings.category and source.kind != "covariates":
+        rows = rows.with_columns(pl.col(settings.category).fill_null(names.UNKNOWN))
     if source.count:
         _check_step(rows["time"], source, table.name)
-        rows = _one_per_time(rows, source, settings, table.name, set_aside)
-    return Rows(table.name, rows.drop("row"), set_aside)
+    return repeats.resolve(rows, source, settings, sieve).drop("row")
 
 
-def _times(table: Table, source: Source, zone: str) -> list[pl.Series]:
-    where = f"{table.name}, column {source.time!r}"
-    text = table.column(source.time)
-    if source.departure:  # Read together, so that either column can prove the order of both.
-        text = pl.concat([text, table.column(source.departure)])
-    parsed = times.parse(text, source.date_order, where)
+def _filtered(table: Table, source: Source, report: FileReport) -> Table:
+    wanted = pl.repeat(True, len(table), eager=True)
+    for keep, filters in ((True, source.keep), (False, source.drop)):
+        for header, values in filters.items():
+            cells = names.tidy(table.text(header)).str.to_lowercase().fill_null("")
+            wanted &= cells.is_in([fold(value) for value in values]) == keep
+    if wanted.all():
+        return table
+    if not wanted.any():
+        raise InputError(f"{table.name}: the source's `keep` and `drop` leave no row. Check them.")
+    report.changes["filtered out"] = len(table) - int(wanted.sum())
+    return replace(table, cells=table.cells.filter(wanted))
+
+
+def _times(table: Table, source: Source, settings: Settings) -> list[pl.Series]:
+    where = f"{table.name}, column {source.time[0]!r}"
+    texts = [
+        times.join_columns([table.column(header) for header in headers])
+        for headers in (source.time, source.departure)
+        if headers
+    ]
+    if len({text.dtype for text in texts}) > 1:
+        texts = [text.cast(pl.String) for text in texts]
+    # Read together, so that either column can prove the order of both.
+    parsed = times.parse(pl.concat(texts), source.date_order or settings.date_order, where)
+    if source.stamps != "as-written":
+        offset = pl.col("offset").fill_null(0) if source.stamps == "utc" else pl.lit(None, pl.Int64)
+        parsed = parsed.with_columns(offset=offset)
+    if source.hour_ending:
+        parsed = parsed.with_columns(pl.col("wall") - timedelta(hours=1))
+    found, count = times.instants(parsed, settings.timezone), len(table)
     if source.kind == "daily":
-        return [parsed["wall"].dt.date().alias("time")]
-    found, count = times.instants(parsed, zone), len(table.cells)
+        # A midnight marked Z is that date; any other time with an offset may be a local midnight.
+        is_date = pl.col("wall").dt.time() == pl.time(0)
+        day = pl.when(is_date).then(pl.col("wall").dt.date()).otherwise(found.dt.date())
+        return [parsed.select(time=day).to_series().head(count)]
+    if source.kind == "covariates":
+        return [found.alias("time")]
     departure = found.slice(count) if source.departure else found.clear(count)
+    if source.departure[:1] == source.time[:1] and len(source.departure) == 2:
+        # Both times hang on the arrival's date, so an earlier departure is on the next day.
+        overnight = departure < found.head(count)
+        departure = departure.zip_with(~overnight.fill_null(False), departure + timedelta(days=1))
     arrival = found.head(count).alias("time")
     return [arrival, departure.alias("departure")] if source.kind == "visits" else [arrival]
 
 
 def _names(table: Table, source: Source, key: str) -> pl.Series:
-    if key not in source.columns:
-        fixed = " ".join(source.fixed.get(key, "").split()) or None
-        return pl.repeat(fixed, len(table.cells), dtype=pl.String, eager=True).alias(key)
-    names = table.column(source.columns[key]).alias(key)
-    untidy = names.unique().str.contains(r"\s\s|[\s\p{Cc}&&[^ ]]").any()
-    return names.str.replace_all(r"[\s\p{Cc}]+", " ") if untidy else names
+    if key in source.columns:
+        return names.tidy(table.text(source.columns[key])).alias(key)
+    fixed = " ".join(source.fixed.get(key, "").split()) or None
+    return pl.repeat(fixed, len(table), dtype=pl.String, eager=True).alias(key)
 
 
-def _set_aside(
-    rows: pl.DataFrame, source: Source, settings: Settings, today: date, name: str
-) -> tuple[pl.DataFrame, list[SetAside]]:
-    day, count = pl.col("time").dt.date(), pl.col("count")
-    faults = [
-        (source.time, "not a date like 2024-03-31 or 2024-03-31 14:05", day.is_null()),
-        (source.time, f"before {EARLIEST.year}", day < EARLIEST),
-        (source.time, "in the future", day > today + timedelta(1)),
-        *(
-            (source.columns.get(key, key), "blank", pl.col(key).is_null())
-            for key in settings.levels
-        ),
+def _values(table: Table, source: Source, id_key: bytes) -> list[pl.Series]:
+    values = [
+        numbers.measurements(table.text(c)).alias(COVARIATE + c) for c in source.all_covariates
     ]
     if source.count:
-        impossible = ~count.is_between(0, numbers.MAX_COUNT)
-        faults.append((source.count, "blank or not a whole number", count.is_null()))
-        faults.append((source.count, "negative or impossibly large", impossible))
-    first_fault = pl.coalesce(pl.when(test).then(i) for i, (*_, test) in enumerate(faults))
-    fault = rows.select(first_fault).to_series()
-    found = [
-        SetAside(faults[i][0], faults[i][1], rows["row"].filter(fault == i).to_list())
-        for i in fault.drop_nulls().unique().sort()
-    ]
-    if fault.count() > max(FEW_ROWS, MAX_SET_ASIDE_SHARE * len(rows)) or not fault.has_nulls():
-        raise InputError(
-            f"{name}: {fault.count():,} of {len(rows):,} rows cannot be used, so none was read.\n"
-            + "".join(f"  {problem}\n" for problem in found)
-            + "Correct those rows, or the source's columns in the settings."
+        text = table.text(source.count)
+        values += [numbers.counts(text).alias("count"), numbers.is_blank(text).alias("blank")]
+    if source.id:
+        values.append(_keyed_hashes(table.text(source.id), id_key).alias("id"))
+    return values
+
+
+def _keyed_hashes(ids: pl.Series, key: bytes) -> pl.Series:
+    keyed = hashlib.blake2b(key=key, digest_size=12)
+
+    def digest(text: bytes) -> bytes:
+        state = keyed.copy()
+        state.update(text)
+        return state.digest()
+
+    known = ids.set(numbers.is_blank(ids), None).cast(pl.Binary)
+    return pl.Series([text and digest(text) for text in known.to_list()], dtype=pl.Binary)
+
+
+def _sound(
+    rows: pl.DataFrame, source: Source, settings: Settings, today: date, sieve: Sieve
+) -> pl.DataFrame:
+    if source.count:
+        count = pl.col("count")
+        rows = sieve.remove(rows, pl.col("blank"), source.count, "no count", fault=False).drop(
+            "blank"
         )
-    return rows.filter(fault.is_null()), found
+        rows = sieve.remove(rows, count.is_null(), source.count, "not a whole number")
+        impossible = ~count.is_between(0, numbers.MAX_COUNT)
+        rows = sieve.remove(rows, impossible, source.count, "negative or impossibly large")
+    for key, header in source.columns.items():
+        distinct = rows[key].drop_nulls().unique()
+        totals = distinct.filter(distinct.str.to_lowercase().str.contains(names.TOTAL))
+        if 0 < len(totals) < len(distinct):
+            is_total = pl.col(key).is_in(totals.implode())
+            rows = sieve.remove(rows, is_total, header, "a total of other rows", fault=False)
+        if key in settings.levels:
+            rows = sieve.remove(rows, pl.col(key).is_null(), header, "blank")
+
+    header = source.time[0]
+    rows = rows.with_columns(day=pl.col("time").dt.date())
+    day, latest = pl.col("day"), today + timedelta(3650 if source.kind == "covariates" else 1)
+    rows = sieve.remove(
+        rows, day.is_null(), header, "not a date like 2024-03-31 or 2024-03-31 14:05"
+    )
+    rows = sieve.remove(rows, day < EARLIEST, header, f"before {EARLIEST.year}")
+    rows = sieve.remove(rows, day > latest, header, "in the future")
+    days = rows["day"].value_counts().sort("day")
+    spell = (day.diff().dt.total_days().fill_null(0) > STRAY_DAYS).cum_sum()
+    strays = days.filter(pl.col("count").sum().over(spell) <= min(FEW_ROWS, len(rows) // 20))["day"]
+    if len(strays):
+        rows = sieve.remove(
+            rows, day.is_in(strays.implode()), header, "long before or after all the others"
+        )
+    years = rows.select((day.max() - day.min()).dt.total_days()).item() or 0
+    limits.check(
+        years / 365.25, limits.SPAN_YEARS, "years", sieve.table.name, "Export fewer years."
+    )
+    return rows.drop("day")
 
 
 def _check_step(stamps: pl.Series, source: Source, name: str) -> None:
     steps = stamps.unique().sort().diff().drop_nulls().dt.total_hours()
-    shortest = min(steps, default=0)
+    # Monthly dates can be misread as the first twelve days of January, and so look daily.
+    in_january = (stamps.dt.ordinal_day() <= 12).all() and stamps.dt.year().n_unique() > 1
+    shortest = 28 * 24 if in_january else min(steps, default=0)
     if len(steps) >= 3 and shortest > (24 if source.kind == "daily" else 1):
         every = f"{shortest // 24} days" if shortest >= 48 else f"{shortest} hours"
         found = "monthly totals" if shortest >= 28 * 24 else f"counts every {every}"
         raise InputError(
-            f"{name}, column {source.time!r}: found {found}."
-            " A forecast needs a count for each day or hour, or a row for each visit."
+            f"{name}, column {source.time[0]!r}: found {found}. A forecast needs a count for each"
+            " day or hour, or a row for each visit."
         )
-
-
-def _one_per_time(
-    rows: pl.DataFrame, source: Source, settings: Settings, name: str, set_aside: list[SetAside]
-) -> pl.DataFrame:
-    """Drop copied rows, refuse conflicting ones, and add up parts of an hour."""
-    identity = [pl.col("time"), *(folded(key) for key in settings.keys)]
-    if not source.add_repeats:
-        repeats = pl.struct(identity).is_duplicated()
-        if source.kind == "hourly":
-            # Two rows in local time rightly share an instant when the clocks change.
-            before, after = (pl.col("time") + pl.duration(hours=step) for step in (-1, 1))
-            repeats &= (after.dt.hour() - before.dt.hour()) % 24 == 2
-        copies = repeats & ~pl.struct(*identity, "count").is_first_distinct()
-        if found := rows.filter(copies)["row"].to_list():
-            set_aside.append(SetAside(source.time, "a copy of an earlier row", found))
-            rows = rows.filter(~copies)
-        if len(clashes := rows.filter(repeats).sort(identity, maintain_order=True)):
-            raise InputError(
-                f"{name}, rows {clashes['row'][0]} and {clashes['row'][1]}: two counts for the same"
-                " time and place. Remove one; or map the column that tells them apart as a level or"
-                " the category; or set add_repeats = true for the source to add them up."
-            )
-    if source.kind == "hourly":
-        into_hour = pl.duration(
-            minutes=pl.col("time").dt.minute(), seconds=pl.col("time").dt.second()
-        )
-        rows = rows.with_columns(pl.col("time") - into_hour)
-    return rows.group_by("time", *settings.keys, maintain_order=True).agg(
-        pl.first("row"), pl.sum("count"), pl.col(f"^{COVARIATE}.*$").mean()
-    )

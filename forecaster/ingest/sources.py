@@ -1,76 +1,125 @@
-"""Bring the store up to date with the sources."""
+"""Bring each source's table up to date, without yet storing it."""
 
 import hashlib
 import json
-from dataclasses import dataclass, field
-from datetime import date
+import secrets
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date, timedelta
+from pathlib import Path
 
 import polars as pl
 
-from forecaster.errors import Problems
-from forecaster.ingest import files, revisions
-from forecaster.ingest.rows import read_rows
+from forecaster.errors import InputError
+from forecaster.ingest import database, files, folders, revisions
+from forecaster.ingest.rows import EARLIEST, read_rows
+from forecaster.ingest.set_aside import FileReport
+from forecaster.ingest.table import Table
+from forecaster.progress import log, track
 from forecaster.settings import Settings, Source
 from forecaster.store.ledger import Read, Store, Update
 
 
-@dataclass(frozen=True)
-class FileReport:
-    source: str
-    file: str
-    rows: int
-    set_aside: list[str]
-
-    def __str__(self) -> str:
-        lines = [f"{self.file}: read {self.rows:,} rows"]
-        return "\n".join(lines + [f"  set aside {problem}" for problem in self.set_aside])
-
-
 @dataclass
-class Intake:
-    """Each source's table with its new files merged in, and what committing that would write."""
+class Feed:
+    """One source: its stored rows with whatever has been read since, and the record of its reads."""
 
-    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    updates: list[Update] = field(default_factory=list)
+    source: Source
+    settings: Settings
+    table: pl.DataFrame | None
+    earlier: list[Read]
+    id_key: bytes
+    reads: list[Read] = field(default_factory=list)
     reports: list[FileReport] = field(default_factory=list)
 
+    @classmethod
+    def stored(cls, source: Source, settings: Settings, store: Store) -> "Feed":
+        layout = _layout(source, settings)
+        return cls(source, settings, store.table(layout), store.reads(layout), store.id_key)
 
-def layout(source: Source, settings: Settings) -> str:
+    @property
+    def rows(self) -> pl.DataFrame:
+        if self.table is None:
+            raise InputError(
+                f"Nothing is stored for {self.source.name!r} yet. Run `forecaster ingest`."
+            )
+        return self.table
+
+    def update(self) -> Update:
+        changed = any(sum(report.changes.values()) for report in self.reports)
+        return Update(
+            _layout(self.source, self.settings), self.rows if changed else None, self.reads
+        )
+
+    def latest_reports(self) -> list[FileReport]:
+        """The report of each file's last read, whenever that was."""
+        reports = {read.name: read.report for read in (*self.earlier, *self.reads) if read.report}
+        return [FileReport(**json.loads(report)) for report in reports.values()]
+
+    def refresh(self, today: date) -> None:
+        path = self.source.path
+        if path is None:
+            self._fetch(today)
+        else:
+            latest = {read.name: read for read in self.earlier}
+            stamps = {file: folders.stamp(file) for file in folders.list_files(path)}
+            due = [
+                file
+                for file, stamp in stamps.items()
+                if not (last := latest.get(self._name(file)))
+                or (last.stamp, last.mapping) != (stamp, self._mapping)
+            ]
+            for file in track(due, "Reading files") if len(due) > 1 else due:
+                self._read(file, stamps[file], latest.get(self._name(file)), today)
+        if self.table is None:
+            raise InputError(
+                f"{path or self.source.name} has no finished file or rows to read yet."
+            )
+
+    def _read(self, path: Path, stamp: str, last: Read | None, today: date) -> None:
+        folders.wait_to_settle(path)
+        content = files.read_bytes(path)
+        if folders.stamp(path) != stamp:
+            log.warning("%s is still being written, so it is left for the next run.", path)
+            return
+        read = Read(self._name(path), stamp, hashlib.sha256(content).hexdigest(), self._mapping, "")
+        # A file is read again when it changes, but a copy under another name is not.
+        twins = [last] if last else [*self.earlier, *self.reads]
+        if any((twin.digest, twin.mapping) == (read.digest, read.mapping) for twin in twins):
+            self.reads.append(read)
+        else:
+            self._merge(files.read_table(path, self.source.sheets, content), read, today)
+
+    def _fetch(self, today: date) -> None:
+        since = EARLIEST
+        if self.table is not None and self.earlier[-1].mapping == self._mapping:
+            newest = self.table.select(pl.max("time").dt.date()).item()
+            since = min(newest, today) - timedelta(self.source.overlap_days)
+        if len(table := database.fetch(self.source, since)):
+            self._merge(
+                table, Read(self.source.name, "", secrets.token_hex(), self._mapping, ""), today
+            )
+
+    def _merge(self, table: Table, read: Read, today: date) -> None:
+        report = FileReport(read.name)
+        rows = read_rows(table, self.source, self.settings, today, self.id_key, report)
+        new = rows.with_columns(file=pl.lit(read.name), digest=pl.lit(read.digest[:12]))
+        self.table = revisions.merge(self.table, new, self.source, self.settings, report)
+        self.reads.append(replace(read, report=json.dumps(asdict(report))))
+        self.reports.append(report)
+
+    def _name(self, file: Path) -> str:
+        """From the source's own folder, so that moving a whole project changes no name."""
+        path = self.source.path
+        assert path is not None
+        return str(file.relative_to(next(p for p in (path, *path.parents) if p.is_dir())))
+
+    @property
+    def _mapping(self) -> str:
+        """The settings that decide how a file is read."""
+        own = self.source.model_dump(exclude={"path", "overlap_days"}, exclude_defaults=True)
+        return json.dumps([own, self.settings.aliases, self.settings.date_order])
+
+
+def _layout(source: Source, settings: Settings) -> str:
     """Settings that change what a stored row means give a source a new table."""
     return json.dumps([source.name, source.kind, settings.keys, settings.timezone])
-
-
-def read_sources(settings: Settings, store: Store, today: date, reread: bool) -> Intake:
-    """Read the files that the store has not seen, or all of them, changing nothing."""
-    intake, problems = Intake(), Problems()
-    for source in settings.sources:
-        with problems.noted():
-            _read_source(source, settings, store, today, reread, intake)
-    problems.raise_any()
-    return intake
-
-
-def _read_source(
-    source: Source, settings: Settings, store: Store, today: date, reread: bool, intake: Intake
-) -> None:
-    key = layout(source, settings)
-    table, earlier = store.table(key), store.reads(key)
-    content = files.read_bytes(source.path)
-    mapping = source.model_dump_json(exclude={"path"})
-    read = Read(source.path.name, hashlib.sha256(content).hexdigest(), mapping)
-    if table is None or reread or _is_new(read, earlier):
-        cells = files.read_table(content, str(source.path))
-        rows = read_rows(cells, source, settings, today)
-        new = rows.table.with_columns(file=pl.lit(read.name))
-        table = revisions.merge(table, new, source.kind, settings)
-        intake.updates.append(Update(key, table, [read]))
-        problems = [str(problem) for problem in rows.set_aside]
-        intake.reports.append(FileReport(source.name, read.name, len(cells.cells), problems))
-    intake.tables[source.name] = table
-
-
-def _is_new(read: Read, earlier: list[Read]) -> bool:
-    """A file is read again when it changes, but a copy under another name is not."""
-    if versions := [past for past in earlier if past.name == read.name]:
-        return versions[-1] != read
-    return all((past.digest, past.mapping) != (read.digest, read.mapping) for past in earlier)

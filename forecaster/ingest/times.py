@@ -1,5 +1,8 @@
 """Dates and times as people and systems write them."""
 
+import re
+from datetime import datetime
+
 import polars as pl
 
 from forecaster.errors import InputError
@@ -14,23 +17,80 @@ _CLOCK = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PART = r"(?<{}>\d{{1,4}}|[a-z]{{3,9}})(?:st|nd|rd|th)?"
 _STAMP = f"^{_WEEKDAY}" + "[-/., ]+".join(_PART.format(part) for part in "abc") + f"{_CLOCK}$"
-# Layouts that are read directly, by the length of the text.
-_PLAIN = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
+# Layouts that are read directly, for speed.
+_PLAIN = {
+    "0000-00-00": "%Y-%m-%d",
+    "0000-00-00 00:00": "%Y-%m-%d %H:%M",
+    "0000-00-00 00:00:00": "%Y-%m-%d %H:%M:%S",
+    "0000-00-00T00:00:00": "%Y-%m-%dT%H:%M:%S",
+}
+_YEAR_1000 = datetime(1000, 1, 1)
+# Spreadsheets count days from here. Only the numbers of 1990 to 2099 are taken for dates.
+_SERIAL_ZERO, _SERIALS = datetime(1899, 12, 30), (32_874, 73_050)
 # Each order needs this share of the rows that prove one, or the other's rows are merely misprints.
 _RIVAL_SHARE = 0.02
 
 
 def parse(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
     """Columns `wall` (the time as written, null if unreadable) and `offset` (minutes, or null)."""
-    sample = text.drop_nulls().head(1).to_list()
-    if sample and (layout := _PLAIN.get(len(sample[0]))) and sample[0][:4].isdigit():
-        wall = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-        wall = pl.select(pl.when(wall.dt.year() >= 1000).then(wall)).to_series()
-        if wall.null_count() == text.null_count():
-            return pl.DataFrame({"wall": wall}).with_columns(offset=pl.lit(None, pl.Int64))
-    distinct = text.drop_nulls().unique().rename("text")
+    if isinstance(text.dtype, pl.Datetime):
+        wall, shift = pl.first().dt.replace_time_zone(None), pl.lit(None, pl.Duration)
+        if text.dtype.time_zone:
+            shift = pl.first().dt.base_utc_offset() + pl.first().dt.dst_offset()
+        return text.to_frame().select(
+            wall=wall.dt.cast_time_unit("us"), offset=shift.dt.total_minutes()
+        )
+    sample = next((cell for cell in text.head(100) if cell), "")
+    rest = text
+    plain = pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
+    if layout := _PLAIN.get(re.sub(r"\d", "0", sample)):
+        read = pl.first().str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        found = (
+            text.to_frame()
+            .lazy()
+            .select(read)
+            .select(pl.when(pl.first() >= _YEAR_1000).then(pl.first()))
+        )
+        plain = found.collect(engine="streaming").to_series()
+        if plain.null_count() == text.null_count():
+            return plain.to_frame("wall").with_columns(offset=pl.lit(None, pl.Int64))
+        rest = text.set(plain.is_not_null(), None)
+    distinct = rest.drop_nulls().unique().rename("text")
     parsed = _parse_distinct(distinct, order, where).with_columns(distinct)
-    return text.to_frame("text").join(parsed, "text", "left", maintain_order="left").drop("text")
+    joined = rest.to_frame("text").join(parsed, "text", "left", maintain_order="left")
+    return joined.select(pl.coalesce("wall", plain), "offset")
+
+
+def join_columns(columns: list[pl.Series]) -> pl.Series:
+    """A date and a time of day, or a year, month and day and then any hour and minute, as one."""
+    if len(columns) == 1:
+        return columns[0]
+    parts = [column.cast(pl.String) for column in columns]
+    if len(parts) > 2:
+        parts = [parts[0] + "-" + parts[1] + "-" + parts[2], *parts[3:]]
+    if len(parts) > 2:
+        parts = [parts[0], parts[1] + ":" + parts[2].str.zfill(2)]
+    day = parts[0].str.replace(
+        r"[T ]0?0:00(:00(\.0+)?)?$", ""
+    )  # A date cell may come with midnight.
+    return day + " " + _clock(parts[1]) if len(parts) == 2 else day
+
+
+def _clock(text: pl.Series) -> pl.Series:
+    """Times of day as hours and minutes, from fractions of a day, 1405, or a span's start."""
+    text = text.str.replace(r"^\d{4}-\d\d-\d\d[T ]", "")
+    text = text.str.replace(r"^(\d\d?(?::\d\d)?) ?(?:-|\u2013|to) ?\d\d?(?::[05][09])?$", "${1}")
+    if text.str.contains(r"^0[.,]\d{3}").any():
+        days = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return (
+            ((days * 86_400).round() * 1e6)
+            .cast(pl.Int64, strict=False)
+            .cast(pl.Datetime("us"))
+            .dt.to_string("%T")
+        )
+    if text.str.contains(r"^\d{3,4}$").any():
+        return text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "${1}:${2}")
+    return text
 
 
 def instants(parsed: pl.DataFrame, zone: str) -> pl.Series:
@@ -40,16 +100,28 @@ def instants(parsed: pl.DataFrame, zone: str) -> pl.Series:
         return wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
     wall = pl.col("wall")
+    found = parsed.lazy().select(local(wall)).collect(engine="streaming").to_series()
+    if len(skipped := (found.is_null() & parsed["wall"].is_not_null()).arg_true()):
+        later = parsed[skipped].select(local(wall + pl.duration(hours=1))).to_series()
+        found = found.scatter(skipped, later)
+    if not parsed["offset"].count():
+        return found
     utc = (wall - pl.duration(minutes="offset")).dt.replace_time_zone("UTC")
-    later = local(wall + pl.duration(hours=1))
-    return parsed.select(
-        pl.coalesce(utc.dt.convert_time_zone(zone), local(wall), later)
-    ).to_series()
+    return parsed.select(pl.coalesce(utc.dt.convert_time_zone(zone), found)).to_series()
 
 
 def _parse_distinct(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
+    serial = text.str.extract_groups(r"^(?<days>\d{5}(?:[.,]\d+)?)(?<clock> .*)?$").struct.unnest()
+    days = pl.col("days").str.replace(",", ".").cast(pl.Float64)
+    moment = _SERIAL_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
+    written = moment.dt.to_string("%F") + pl.coalesce("clock", moment.dt.to_string(" %T"))
+    text = serial.select(
+        pl.when(days.is_between(*_SERIALS)).then(written).otherwise(text)
+    ).to_series()
     spaced = (
         text.str.to_lowercase()
+        .str.strip_prefix("'")
+        .str.replace(r"^(\d{8})t?(\d\d)(\d\d)(\d\d)?(z|[+-]\d{4})?$", "${1} ${2}:${3}${5}")
         .str.replace_all(r"\s+", " ")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)([t ]|$)", "${1}-${2}-${3}${4}")
     )
@@ -104,6 +176,6 @@ def _order(dates: pl.DataFrame, setting: DateOrder | None, where: str) -> DateOr
     if setting is None and not dates.filter(a != b).is_empty():
         raise InputError(
             f"{where}: a date like 03/04/2024 may be in March or April, and none here settles it."
-            ' Set date_order = "day-first" or "month-first" for the source (--date-order for init).'
+            ' Set date_order = "day-first" or "month-first" in the settings (--date-order for init).'
         )
     return setting

@@ -19,16 +19,21 @@ NOISE = 0.03**2
 WEEKDAY_SD = (0.3, 0.1)
 HOLIDAY_SD = (0.15, 0.05)
 NAMED_SD = (0.06, 0.025)
+PLANNED_SD = (0.15, 0.1)
 DRIFT_SD = (0.015, 0.012)
 DRIFT_HALF_LIFE_DAYS = 90
 MEMORY_HALF_LIFE_DAYS = 1500
 _GENERAL_COLUMNS = 6
 _EASTER_DAYS = np.arange(-3, 3)
 
+# For each calendar, the nodes that keep it and its (days, columns).
+Designs = list[tuple[list[int], Floats]]
+
 
 @dataclass(frozen=True)
 class CalendarEffects:
-    """Log effects (nodes, columns), with `drift` (nodes, 7) for how weekdays have changed lately.
+    """Log effects by node: of the calendar's columns, of each weekday's recent drift, and of each
+    planned event or known-ahead covariate.
 
     `holidays` are checksums of the names of the holidays that have a column.
     """
@@ -36,18 +41,17 @@ class CalendarEffects:
     holidays: Ints
     effects: Floats
     drift: Floats
+    planned: Floats
 
-    def past(self, history: History) -> Floats:
-        """(nodes, days) of factors over the history."""
-        days = history.days
-        design = _design(history.calendar, days.first, len(days), self.holidays)
-        recent = self.drift[:, days.weekday] * _recency(len(days), DRIFT_HALF_LIFE_DAYS)
-        return np.asarray(np.exp(self.effects @ design.T + recent))
-
-    def ahead(self, history: History, days: int) -> Floats:
-        design = _design(history.calendar, history.issue, days, self.holidays)
-        drift = self.drift[:, history.days_ahead(days).weekday]
-        return np.asarray(np.exp(self.effects @ design.T + drift))
+    def factors(self, history: History, ahead: int = 0) -> Floats:
+        """(nodes, days) over the history, and `ahead` days more."""
+        past = len(history.days)
+        weekday = history.calendar.days(history.days.first, past + ahead).weekday
+        recency = np.append(_recency(past, DRIFT_HALF_LIFE_DAYS), np.ones(ahead))
+        logs = _apply(_designs(history, ahead, self.holidays), self.effects)
+        logs += self.drift[:, weekday] * recency
+        logs += (_planned(history, ahead) * self.planned[:, None]).sum(axis=-1)
+        return np.asarray(np.exp(logs))
 
 
 def fit(history: History) -> CalendarEffects:
@@ -55,34 +59,92 @@ def fit(history: History) -> CalendarEffects:
 
     Each node is shrunk toward its parent, so a new or small site borrows its peers' patterns.
     """
-    days, counts = history.days, history.filled
-    holidays = np.unique(_checksums(days.holiday[days.is_holiday]))
-    design = _design(history.calendar, days.first, len(days), holidays)
-    width = design.shape[1]
-    prior_sd = np.array(
-        [WEEKDAY_SD] * 7
-        + [HOLIDAY_SD] * _GENERAL_COLUMNS
-        + [NAMED_SD] * (width - 7 - _GENERAL_COLUMNS)
-    )
-    rows = sparse.csr_array(design)
-    ones = np.ones((1, width))
-    products = sparse.kron(rows, ones, "csr") * sparse.kron(ones, rows, "csr")
+    days, counts, weight = history.days, history.filled, history.weight
+    names = np.concatenate([c.days(days.first, len(days)).holiday for c in history.calendars])
+    holidays = np.unique(_checksums(names[names != ""]))
+    designs, regressors = _designs(history, 0, holidays), _planned(history, 0)
+    width = designs[0][1].shape[1]
+    named = width - 7 - _GENERAL_COLUMNS
+    prior_sd = np.array([WEEKDAY_SD] * 7 + [HOLIDAY_SD] * _GENERAL_COLUMNS + [NAMED_SD] * named)
+    products = [_row_products(design) for _, design in designs]
     memory = _recency(len(days), MEMORY_HALF_LIFE_DAYS)
 
     effects: Floats = np.zeros((len(counts), width))
+    planned: Floats = np.zeros((len(counts), regressors.shape[-1]))
+    logs: Floats = np.zeros(counts.shape)
+    planned_logs = logs
+    gram, moment = np.empty((len(counts), width, width)), np.empty((len(counts), width))
     for step in range(3):
-        log_factor = effects @ design.T
-        miss, precision = _misses(counts, history.weight, np.exp(log_factor), robust=step > 0)
+        miss, precision = _misses(counts, weight, np.exp(logs + planned_logs), robust=step > 0)
         precision = precision * memory
-        gram = (precision @ products).reshape(-1, width, width)
-        effects = _ridge_down(history, gram, (precision * (log_factor + miss)) @ design, prior_sd)
+        for (nodes, design), product in zip(designs, products, strict=True):
+            gram[nodes] = (precision[nodes] @ product).reshape(-1, width, width)
+            moment[nodes] = (precision * (logs + miss))[nodes] @ design
+        effects = _ridge_down(history, gram, moment, prior_sd)
+        logs = _apply(designs, effects)
+        if regressors.size:
+            planned = _fit_planned(history, regressors, planned, np.exp(logs + planned_logs))
+            planned_logs = (regressors * planned[:, None]).sum(axis=-1)
 
-    miss, precision = _misses(counts, history.weight, np.exp(effects @ design.T), robust=True)
+    miss, precision = _misses(counts, weight, np.exp(logs + planned_logs), robust=True)
     precision = precision * _recency(len(days), DRIFT_HALF_LIFE_DAYS)
     weekdays = one_hot(days.weekday, 7)
     gram = (precision @ weekdays)[..., None] * np.eye(7)
     drift = _ridge_down(history, gram, (precision * miss) @ weekdays, np.array([DRIFT_SD] * 7))
-    return CalendarEffects(holidays, effects, drift)
+    return CalendarEffects(holidays, effects, drift, planned)
+
+
+def _fit_planned(history: History, regressors: Floats, start: Floats, factor: Floats) -> Floats:
+    """One more step for the planned effects, on the part of each that a level cannot follow."""
+    miss, precision = _misses(history.filled, history.weight, factor, robust=False)
+    columns = np.moveaxis(regressors, -1, 0)
+    weight = sum_around(history.weight, LEVEL_HALF_LIFE_DAYS)
+    sharp = np.moveaxis(
+        columns - ratio(sum_around(columns * history.weight, LEVEL_HALF_LIFE_DAYS), weight), 0, -1
+    )
+    weighted = (sharp * precision[..., None]).transpose(0, 2, 1)
+    target = miss + (sharp * start[:, None]).sum(axis=-1)
+    prior_sd = np.array([PLANNED_SD] * start.shape[1])
+    return _ridge_down(history, weighted @ sharp, (weighted @ target[..., None])[..., 0], prior_sd)
+
+
+def _planned(history: History, ahead: int) -> Floats:
+    """(nodes, days, regressors): the share of a node at each named event; known-ahead covariates."""
+    tree, past = history.hierarchy, len(history.days)
+    days = history.calendar.days(history.days.first, past + ahead)
+    size = history.filled[tree.series_rows].mean(axis=1, keepdims=True)
+    events = {
+        e.name.lower()
+        for e in history.plans.events
+        if e.kind == "event" and e.first < history.issue
+    }
+    columns = [
+        ratio(
+            tree.sum_up(size * history.plans.during("event", tree, days, name)[tree.site_of]),
+            tree.sum_up(size),
+        )
+        for name in sorted(events)
+    ]
+    columns += [c.standard(tree, past, len(days)) / 3 for c in history.covariates if c.known_ahead]
+    return np.stack(columns, axis=-1) if columns else np.zeros((len(tree.nodes), len(days), 0))
+
+
+def _designs(history: History, ahead: int, holidays: Ints) -> Designs:
+    first, count = history.days.first, len(history.days) + ahead
+    return [(nodes, _design(c, first, count, holidays)) for c, nodes in history.calendars.items()]
+
+
+def _apply(designs: Designs, effects: Floats) -> Floats:
+    logs = np.empty((len(effects), len(designs[0][1])))
+    for nodes, design in designs:
+        logs[nodes] = effects[nodes] @ design.T
+    return logs
+
+
+def _row_products(design: Floats) -> sparse.csr_array:
+    """Each row's outer product, flat. Weighing these gives every node's Gram matrix at once."""
+    rows, ones = sparse.csr_array(design), np.ones((1, design.shape[1]))
+    return sparse.kron(rows, ones, "csr") * sparse.kron(ones, rows, "csr")
 
 
 def robustness(miss: Floats, expected: Floats, weight: Floats) -> Floats:

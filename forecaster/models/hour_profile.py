@@ -1,7 +1,5 @@
 """How each series' arrivals fall across the day, by weekday."""
 
-from datetime import timedelta
-
 import numpy as np
 
 from forecaster.core.arrays import Floats, Ints, one_hot
@@ -28,7 +26,8 @@ def fit(history: History) -> Floats:
         return np.tile(DEFAULT_PROFILE, (len(tree.nodes), 7, 1))
     grid = history.hours.by_clock(history.actual_hours)
     whole = np.isfinite(grid).all(axis=2, keepdims=True)
-    by_weekday = (one_hot(_acts_like(days), 7) * _relevance(len(days))[:, None]).T
+    like = one_hot(acts_like(history)[tree.series_rows], 7)
+    by_weekday = (like * _relevance(len(days))[:, None]).astype(np.float32).transpose(0, 2, 1)
     counts = tree.sum_up(by_weekday @ np.where(whole, grid, 0))
     weekend = _weekend_by_weekday(days)
     same_kind = (weekend[:, None] == weekend).astype(float)
@@ -47,16 +46,16 @@ def fit(history: History) -> Floats:
     return week
 
 
-def ahead(history: History, days: int) -> Ints:
-    """The weekday whose profile each coming day takes."""
-    return _acts_like(history.calendar.days(history.issue - timedelta(7), days + 7))[7:]
+def acts_like(history: History, ahead: int = 0) -> Ints:
+    """(nodes, days): the weekday whose profile each day takes, in the history and `ahead` of it."""
+    found = np.empty((len(history.hierarchy.nodes), len(history.days) + ahead), int)
+    for calendar, nodes in history.calendars.items():
+        found[nodes] = _acts_like(calendar.days(history.days.first, found.shape[1]))
+    return found
 
 
 def _acts_like(days: Days) -> Ints:
-    """The weekday whose hours each day follows.
-
-    A holiday is like the weekend's last day, and the workday after it like the week's first.
-    """
+    """A holiday is like the weekend's last day, and the workday after it like the week's first."""
     weekend = _weekend_by_weekday(days)
     last_off = int(np.argmax(weekend & ~np.roll(weekend, -1)))
     after_holiday = np.append(False, days.is_holiday[:-1])

@@ -41,19 +41,19 @@ class Signals:
     smooth: Floats
     seasoned: np.ndarray
 
-    def features(self, days: Ints, lead: int) -> Floats:
-        """(nodes, days, features) for forecasts made at the end of `days`."""
+    def features(self, days: Ints, leads: Ints) -> Floats:
+        """(nodes, pairs, features) for forecasts made at the end of `days`, at their `leads`."""
         steps = np.diff(self.averages[:, :, days], axis=0)
-        return np.stack([*steps, *self._earlier_years(days, lead)], axis=-1)
+        return np.stack([*steps, *self._earlier_years(days, leads)], axis=-1)
 
-    def _earlier_years(self, days: Ints, lead: int) -> list[Floats]:
+    def _earlier_years(self, days: Ints, leads: Ints) -> list[Floats]:
         """The median move over the same dates, and the usual gaps between the averages then."""
         years = min(SEASON_YEARS, max(1, int(days.max()) // 365))
         then = days - np.rint(365.25 * np.arange(1, years + 1)).astype(int)[:, None]
         known = (then >= WARM_UP_DAYS) & self.seasoned[:, then.clip(0)]
         then = then.clip(0)
         base = self.averages[BASE][:, then]
-        later = (then + lead).clip(max=self.smooth.shape[1] - 1)
+        later = (then + leads).clip(max=self.smooth.shape[1] - 1)
         moves = (
             self.smooth[:, later] - base,
             self.averages[BASE + 1][:, then] - base,
@@ -105,18 +105,20 @@ def fit(history: History, found: Signals) -> Floats:
     return coefficients
 
 
-def predict(history: History, found: Signals, coefficients: Floats, days: int) -> Floats:
-    """(nodes, days) of calendar-adjusted arrivals."""
+def predict(
+    history: History, found: Signals, coefficients: Floats, issues: Ints, days: int
+) -> Floats:
+    """(nodes, issues, days) of calendar-adjusted arrivals; `issues` count from the first day."""
     tree = history.hierarchy
-    today = np.array([found.counts.shape[1] - 1])
-    leads = np.arange(1, days + 1)
+    eves, leads = np.repeat(issues - 1, days), np.tile(np.arange(1, days + 1), len(issues))
     blend = np.array([np.interp(leads, LEADS_DAYS, unit) for unit in np.eye(len(LEADS_DAYS))])
     by_lead = np.einsum("kl,skf->slf", blend, coefficients)[np.minimum(tree.depth, 1)]
-    features = np.concatenate([found.features(today, int(n)) for n in leads], axis=1)
-    level = np.exp(found.averages[BASE][:, today] + (features * by_lead).sum(axis=-1))
+    level = np.exp(
+        found.averages[BASE][:, eves] + (found.features(eves, leads) * by_lead).sum(axis=-1)
+    )
     for depth in range(1, tree.depths):
         level[tree.at(depth)] *= level[tree.parent[tree.at(depth)]]
-    return np.asarray(level)
+    return np.asarray(level).reshape(len(level), len(issues), days)
 
 
 def _prior(lead: int, share: int) -> list[float]:

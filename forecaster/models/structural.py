@@ -1,7 +1,9 @@
 """A level, times the calendar, times the hour of the day."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
+
+import numpy as np
 
 from forecaster.core.arrays import Floats
 from forecaster.core.history import History
@@ -19,14 +21,14 @@ class Structural:
     @classmethod
     def fit(cls, history: History, context: Context, previous: State | None) -> Self:
         calendar = calendar_effects.fit(history)
-        coefficients = level.fit(history, level.signals(history, calendar.past(history)))
+        coefficients = level.fit(history, level.signals(history, calendar.factors(history)))
         return cls(
             calendar, coefficients, hour_profile.fit(history) if context.unit == "hour" else None
         )
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:
-        calendar = CalendarEffects(state["holidays"], state["effects"], state["drift"])
+        calendar = CalendarEffects(*(state[part.name] for part in fields(CalendarEffects)))
         return cls(calendar, state["coefficients"], state.get("profile"))
 
     def state(self) -> State:
@@ -34,11 +36,14 @@ class Structural:
         return state if self.profile is None else state | {"profile": self.profile}
 
     def predict(self, history: History, days: int) -> Floats:
-        signals = level.signals(history, self.calendar.past(history))
-        daily = level.predict(history, signals, self.coefficients, days)
-        daily = daily * self.calendar.ahead(history, days)
+        factors = self.calendar.factors(history, days)
+        signals = level.signals(history, factors[:, :-days])
+        today = np.array([len(history.days)])
+        daily = level.predict(history, signals, self.coefficients, today, days)[:, 0]
+        daily = daily * factors[:, -days:]
         if self.profile is None:
             return daily
         hours = history.hours_ahead(days)
-        weekday = hour_profile.ahead(history, days)
-        return daily[:, hours.day] * hours.shares(self.profile[:, weekday[hours.day], hours.clock])
+        weekday = hour_profile.acts_like(history, days)[:, -days:][:, hours.day]
+        shape = self.profile[np.arange(len(daily))[:, None], weekday, hours.clock]
+        return daily[:, hours.day] * hours.shares(shape)

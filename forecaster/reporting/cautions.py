@@ -9,6 +9,8 @@ from forecaster.forecasting.calibrate import NEW_SITE_DAYS
 from forecaster.staffing.outlook import Outlook
 from forecaster.templating import day
 
+RECENT_SHIFT_DAYS = 28
+
 
 def sites_under(outlook: Outlook, place: Node) -> list[int]:
     sites = outlook.history.hierarchy.sites
@@ -32,6 +34,12 @@ def cautions(outlook: Outlook, place: Node) -> list[str]:
             )
         if (seen := history.days_observed[site]) < NEW_SITE_DAYS:
             found.append(f"{name} has only {seen} days of data, so its ranges are wider.")
+    found += [
+        f"{tree.label(tree.sites[shift.site])} changed in size by {shift.factor - 1:+.0%} on"
+        f" {day(history.days.first + timedelta(shift.day))}. The forecast assumes that this lasts."
+        for shift in history.shifts
+        if shift.site in sites and len(history.days) - shift.day <= RECENT_SHIFT_DAYS
+    ]
     if not place:
         found += [
             f"{site[-1]} is left out of all totals: its data ends on {day(last)} {last.year}."
@@ -47,15 +55,24 @@ def cautions(outlook: Outlook, place: Node) -> list[str]:
     return found
 
 
-def closures(outlook: Outlook, place: Node) -> list[str]:
-    """The planned closures that fall in the forecast."""
-    history = outlook.history
-    tree, end = history.hierarchy, history.issue + timedelta(outlook.days)
-    return [
-        f"{tree.label(c.site)} is closed from {day(c.first)} to {day(c.last)}: {c.reason}."
-        for c in history.closures
-        if c.site in tree.sites
-        and c.site[: len(place)] == place
-        and c.last >= history.issue
-        and c.first < end
-    ]
+def plans(outlook: Outlook, place: Node) -> list[str]:
+    """The closures, adjustments and events that fall in the forecast."""
+    history, forecast = outlook.history, outlook.forecast
+    tree, days = history.hierarchy, history.days_ahead(outlook.days)
+    here = np.isin(np.arange(len(tree.sites)), sites_under(outlook, place))[:, None]
+    found = []
+    for event in history.plans.events:
+        covered = (event.covers(tree, days) & here)[tree.site_of]
+        if not covered.any() or event.kind == "ignore":
+            continue
+        where = tree.label(event.place) if event.place else "Every site"
+        when = day(event.first) + (f" to {day(event.last)}" if event.last > event.first else "")
+        what = {"closure": "closed", "adjust": f"adjusted by {event.percent:+g}%"}.get(event.kind)
+        line = f"{where}, {when}: " + "; ".join(filter(None, (what, event.name))) + "."
+        if event.kind == "adjust":
+            shown, own = (
+                m[:, : len(days)][covered].sum() for m in (forecast.daily, forecast.unadjusted)
+            )
+            line += f" That is {shown:,.0f} arrivals, where the models expect {own:,.0f}."
+        found.append(line)
+    return found

@@ -43,7 +43,7 @@ def daily_chart(outlook: Outlook, node: int) -> str:
     axes.axvline(-0.5, color=INK, lw=0.7, ls=":")
 
     first = history.issue - timedelta(len(actual))
-    days = history.calendar.days(first, len(actual) + outlook.days)
+    days = history.calendar_of(node).days(first, len(actual) + outlook.days)
     if len(holidays := np.flatnonzero(days.is_holiday) - len(actual)):
         marks = np.full(len(holidays), 0.035)
         axes.plot(

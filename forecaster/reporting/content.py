@@ -12,8 +12,8 @@ from forecaster.core.ranges import P10, P90
 from forecaster.reporting import cautions, charts
 from forecaster.reporting.places import Place
 from forecaster.settings import Settings
-from forecaster.staffing.nurses import patients_per_nurse
 from forecaster.staffing.outlook import Outlook
+from forecaster.staffing.ratios import patients_per_nurse
 from forecaster.templating import day
 
 WEEK_DAYS = 7
@@ -45,7 +45,7 @@ def site_content(outlook: Outlook, place: Place, settings: Settings) -> Values:
     node, site = tree.index[place.node], tree.sites.index(place.node)
     rows = tree.series_of(site)
     series = tree.series[rows] if tree.category else ()
-    ratios = patients_per_nurse(settings.staffing, tree)[rows]
+    ratios = patients_per_nurse(settings, tree)[rows]
     stays = outlook.stays
     return _common(outlook, place, settings) | {
         "within": " / ".join(place.node[:-1]),
@@ -100,7 +100,7 @@ def _common(outlook: Outlook, place: Place, settings: Settings) -> Values:
             forecast.days.dates.tolist(),
             outlook.whole[node],
             outlook.ranges.daily[node],
-            forecast.days.holiday,
+            outlook.history.calendar_of(node).days(forecast.days.first, outlook.days).holiday,
             strict=False,  # The forecast runs past the published days.
         )
     ]
@@ -113,7 +113,7 @@ def _common(outlook: Outlook, place: Place, settings: Settings) -> Values:
         "issue": outlook.history.issue,
         "complete_through": cautions.complete_through(outlook, place.node),
         "cautions": cautions.cautions(outlook, place.node),
-        "closures": cautions.closures(outlook, place.node),
+        "plans": cautions.plans(outlook, place.node),
         "days": days,
         "shifts": shifts,
         "unrostered": _unrostered(shifts),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from forecaster import __version__
 from forecaster.core.tables import write_csv
-from forecaster.ingest.sources import FileReport
+from forecaster.ingest.set_aside import FileReport
 from forecaster.reporting.cautions import cautions
 from forecaster.settings import Settings
 from forecaster.staffing.outlook import Outlook
@@ -62,7 +62,7 @@ def write_summary(
         "date": history.issue,
         "versions": {"forecaster": __version__} | {name: version(name) for name in libraries},
         "inputs": {
-            "sources": {source.name: source.path for source in settings.sources},
+            "sources": {source.name: source.path or "query" for source in settings.sources},
             "files_read": [asdict(report) for report in files],
             "history_from": history.days.first,
             "complete_through": {

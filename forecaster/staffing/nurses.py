@@ -3,46 +3,31 @@
 import numpy as np
 import polars as pl
 
-from forecaster.core.arrays import Floats
 from forecaster.core.forecast import Forecast, SitePaths
-from forecaster.core.hierarchy import Hierarchy, fold
 from forecaster.core.history import History
 from forecaster.core.ranges import percentiles
-from forecaster.errors import InputError, suggestion
-from forecaster.settings import Staffing
+from forecaster.settings import Settings
 from forecaster.staffing.occupancy import occupancy, recent_arrivals
+from forecaster.staffing.ratios import patients_per_nurse
 from forecaster.staffing.roster import Roster
 from forecaster.staffing.shifts import dated_shifts
 from forecaster.staffing.stays import stay_curves
-
-
-def check_ratios(rules: Staffing, tree: Hierarchy) -> None:
-    categories = sorted({fold(path[-1]) for path in tree.series}) if tree.category else []
-    for name in rules.ratios:
-        if fold(name) not in categories:
-            hint = suggestion(name, categories) if categories else "The data has no category."
-            raise InputError(f"staffing.ratios: {name!r} is not a category in the data. {hint}")
-
-
-def patients_per_nurse(rules: Staffing, tree: Hierarchy) -> Floats:
-    """Per series."""
-    ratios = {fold(name): ratio for name, ratio in rules.ratios.items()}
-    return np.array([ratios.get(fold(path[-1]), rules.patients_per_nurse) for path in tree.series])
 
 
 class NursePlanner:
     """Takes each site's paths in turn, and builds the table of shifts."""
 
     def __init__(
-        self, history: History, forecast: Forecast, rules: Staffing, roster: Roster, days: int
+        self, history: History, forecast: Forecast, settings: Settings, roster: Roster
     ) -> None:
+        rules, days = settings.staffing, settings.forecast.days
         self.stays = stay_curves(history, rules.stay_hours)
         self._forecast, self._rules, self._roster = forecast, rules, roster
         self._shifts = dated_shifts(forecast, rules.shifts, days)
-        self._ratios = patients_per_nurse(rules, history.hierarchy)
+        self._ratios = patients_per_nurse(settings, history.hierarchy)
         self._earlier, earlier_clock = recent_arrivals(history)
         self._clock = np.append(earlier_clock, forecast.hours.clock)
-        self._open = ~history.closed_ahead(len(forecast.days))[:, forecast.hours.day]
+        self._open = ~history.closed_hours_ahead(len(forecast.days))
         self._rows: list[dict[str, object]] = []
 
     def add(self, drawn: SitePaths) -> None:

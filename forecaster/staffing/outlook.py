@@ -50,7 +50,7 @@ def look_ahead(history: History, forecast: Forecast, settings: Settings, roster:
     reader = RangeReader(tree, days, hours)
     planner = None
     if tree.levels[-1] == "site":
-        planner = NursePlanner(history, forecast, settings.staffing, roster, days)
+        planner = NursePlanner(history, forecast, settings, roster)
     paths = forecast.draw(len(forecast.days) if planner or hours else 0)
     for _, drawn in zip(track(tree.sites, "Drawing sample paths"), paths, strict=True):
         reader.add(drawn)

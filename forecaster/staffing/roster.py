@@ -3,15 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+from forecaster.core.calendar import WEEKDAYS
 from forecaster.core.hierarchy import Hierarchy, Node, fold
 from forecaster.errors import InputError, suggestion
-from forecaster.ingest import files, numbers, times
-from forecaster.ingest.assemble import find_site
-from forecaster.ingest.files import ROW, Table
+from forecaster.ingest import files, names, numbers
+from forecaster.ingest.plans import find_place, read_dates
 from forecaster.settings import Settings
-
-_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_WEEKDAYS = {form: number for number, name in enumerate(_NAMES) for form in (name, name[:3])}
 
 
 @dataclass(frozen=True)
@@ -27,26 +24,26 @@ class Roster:
 
 
 def read_roster(settings: Settings, tree: Hierarchy) -> Roster:
-    path = settings.staffing.roster
-    if path is None:
+    if settings.staffing.roster is None:
         return Roster()
-    table = files.read_table(files.read_bytes(path), str(path))
-    headers = {fold(header) for header in table.headers}
-    alone = len(tree.sites) == 1 and "site" not in headers
-    count = len(table.cells)
+    table = files.read_table(settings.staffing.roster)
+    only_site = tree.sites[0][-1] if len(tree.sites) == 1 else ""
     columns = (
-        table.cells[ROW],
-        [tree.sites[0][-1]] * count if alone else table.column("site").fill_null(""),
-        table.column("shift").fill_null(""),
-        table.column("role").fill_null("") if "role" in headers else ["nurse"] * count,
-        _days(table, settings),
-        numbers.counts(table.column("heads")),
+        table.places(),
+        names.tidy(table.optional("site") if only_site else table.text("site")).fill_null(
+            only_site
+        ),
+        table.text("shift").fill_null(""),
+        table.optional("role").fill_null("nurse"),
+        table.text("date").fill_null(""),
+        *read_dates(table, ("date",), settings),
+        numbers.counts(table.text("heads")),
     )
     shifts = [fold(shift.name) for shift in settings.staffing.shifts]
     sites: dict[str, Node] = {}
     roster = Roster()
-    for row, site, shift, role, day, heads in zip(*columns, strict=True):
-        where = f"{path}, row {row}"
+    for where, site, shift, role, written, dated, heads in zip(*columns, strict=True):
+        day = dated or WEEKDAYS.get(fold(written))
         if fold(role) not in ("nurse", "nurses"):
             raise InputError(
                 f"{where}, column 'role': only nurses are planned. Remove other roles."
@@ -58,15 +55,8 @@ def read_roster(settings: Settings, tree: Hierarchy) -> Roster:
         if heads is None or heads < 0:
             raise InputError(f"{where}, column 'heads': write a whole number of nurses.")
         if site not in sites:
-            sites[site] = find_site(tree, site, where)
+            sites[site] = find_place(tree, site, settings, where, site=True)
         if (key := (sites[site], fold(shift), day)) in roster.heads:
             raise InputError(f"{where} repeats an earlier row's site, date and shift. Keep one.")
         roster.heads[key] = heads
     return roster
-
-
-def _days(table: Table, settings: Settings) -> list[date | int | None]:
-    text = table.column("date")
-    order = next((source.date_order for source in settings.sources if source.date_order), None)
-    dates = times.parse(text, order, f"{table.name}, column 'date'")["wall"].dt.date()
-    return [day or _WEEKDAYS.get(fold(cell or "")) for day, cell in zip(dates, text, strict=True)]

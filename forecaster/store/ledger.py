@@ -1,12 +1,14 @@
 """The store's folder, its lock, and the SQLite ledger that says which of its files are current."""
 
 import os
+import secrets
 import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import filelock
@@ -20,8 +22,10 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE tables (layout TEXT PRIMARY KEY, file TEXT NOT NULL);
 CREATE TABLE reads (
-    layout TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL, mapping TEXT NOT NULL
+    layout TEXT NOT NULL, name TEXT NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL,
+    mapping TEXT NOT NULL, report TEXT NOT NULL
 );
+CREATE TABLE id_key (hex TEXT NOT NULL);
 CREATE TABLE runs (date TEXT PRIMARY KEY);
 CREATE TABLE deliveries (
     date TEXT NOT NULL, report TEXT NOT NULL, recipient TEXT NOT NULL,
@@ -34,19 +38,21 @@ COMMIT;
 
 @dataclass(frozen=True)
 class Read:
-    """One file's content, read under one mapping of its columns."""
+    """One file's content, read under one mapping of its columns. A mere copy has no `report`."""
 
     name: str
+    stamp: str
     digest: str
     mapping: str
+    report: str
 
 
 @dataclass(frozen=True)
 class Update:
-    """A source's whole new table, and the reads that went into it."""
+    """A source's new reads, and its whole table if they changed it."""
 
     layout: str
-    table: pl.DataFrame
+    table: pl.DataFrame | None
     reads: list[Read]
 
 
@@ -60,6 +66,8 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Keep other processes from changing the store or the output."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.folder.stat().st_mode & 0o077:
+            self.folder.chmod(0o700)
         holder = self.folder / "lock.pid"
         lock = filelock.FileLock(self.folder / "lock")
         try:
@@ -75,6 +83,12 @@ class Store:
             holder.unlink(missing_ok=True)
             lock.release()
 
+    @cached_property
+    def id_key(self) -> bytes:
+        """The key with which visit ids are hashed. A new one is kept by the first commit."""
+        found = self._select("SELECT hex FROM id_key")
+        return bytes.fromhex(found[0][0]) if found else secrets.token_bytes(32)
+
     def cache(self) -> Cache:
         return Cache(self.folder / "cache")
 
@@ -84,7 +98,9 @@ class Store:
 
     def reads(self, layout: str) -> list[Read]:
         """Oldest first."""
-        query = "SELECT name, digest, mapping FROM reads WHERE layout = ? ORDER BY rowid"
+        query = (
+            "SELECT name, stamp, digest, mapping, report FROM reads WHERE layout = ? ORDER BY rowid"
+        )
         return [Read(*row) for row in self._select(query, layout)]
 
     def commit(self, updates: list[Update]) -> None:
@@ -93,18 +109,19 @@ class Store:
             return
         folder = self.folder / "tables"
         folder.mkdir(exist_ok=True)
+        key = self.id_key.hex()
         with self._transaction() as ledger:
+            ledger.execute("REPLACE INTO id_key (rowid, hex) VALUES (1, ?)", (key,))
             for update in updates:
-                name = f"{uuid.uuid4().hex}.parquet"
-                with (folder / name).open("wb") as file:
-                    update.table.write_parquet(file, compression="lz4")
-                    file.flush()
-                    os.fsync(file.fileno())
-                ledger.execute("REPLACE INTO tables VALUES (?, ?)", (update.layout, name))
-                ledger.executemany(
-                    "INSERT INTO reads VALUES (?, ?, ?, ?)",
-                    [(update.layout, r.name, r.digest, r.mapping) for r in update.reads],
-                )
+                reads = [(update.layout, *astuple(read)) for read in update.reads]
+                ledger.executemany("INSERT INTO reads VALUES (?, ?, ?, ?, ?, ?)", reads)
+                if update.table is not None:
+                    name = f"{uuid.uuid4().hex}.parquet"
+                    with (folder / name).open("wb") as file:
+                        update.table.write_parquet(file, compression="lz4", statistics=False)
+                        file.flush()
+                        os.fsync(file.fileno())
+                    ledger.execute("REPLACE INTO tables VALUES (?, ?)", (update.layout, name))
         current = {name for (name,) in self._select("SELECT file FROM tables")}
         for path in folder.iterdir():
             if path.name not in current:

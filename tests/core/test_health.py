@@ -6,7 +6,7 @@ import pytest
 
 from forecaster.core.health import State
 from forecaster.core.hierarchy import Hierarchy
-from forecaster.core.history import Closure
+from forecaster.core.plans import Event, Plans
 from forecaster.errors import InputError
 from tests.builders import FIRST, ONE_SITE, history, record
 
@@ -83,8 +83,8 @@ def test_before_opening_is_not_zero():
 def test_a_closure_is_neither_a_fault_nor_stale():
     made = record()
     made.daily[0, -40:] = 0
-    closure = Closure(("N", "A"), FIRST + timedelta(80), made.end, "Works")
-    found = history(replace(made, closures=(closure,)))
+    closure = Event("closure", ("N", "A"), FIRST + timedelta(80), made.end, "Works")
+    found = history(replace(made, plans=Plans((closure,))))
     assert unusual(found.daily) == dict.fromkeys(range(80, 120), State.CLOSED)
     assert not found.stale_days.any()
 

@@ -111,7 +111,7 @@ def test_a_few_bad_rows_are_set_aside_with_their_numbers(project):
         ("date,site,visits\n" + "".join(f"2023-0{m}-01,A,900\n" for m in range(1, 7)), "monthly"),
         (daily_csv().partition("\n")[2], "not a header"),
         ("date,site,visits\n", "no rows"),
-        ("", "data.csv"),
+        ("", "empty"),
         (bytes(range(256)) * 4, "data.csv"),
     ],
 )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
+from forecaster.core.covariates import Covariate
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.models.registry import MODELS
 from tests import builders
@@ -25,8 +26,10 @@ def history():
     made = builders.record(TREE, 290, [2, 150, 60, 0, 400], hourly=True)
     made.hourly[2, : 24 * 270] = np.nan
     made.hourly[4, -24 * 4 :] = np.nan
-    weather = np.where(np.arange(290) % 9, np.random.default_rng(0).normal(size=(5, 290)), np.nan)
-    return builders.history(replace(made, covariates={"weather": weather}))
+    weather = np.where(np.arange(290) % 9, np.random.default_rng(0).normal(size=(4, 290)), np.nan)
+    return builders.history(
+        replace(made, covariates=(Covariate("weather", False, TREE.sites, weather),))
+    )
 
 
 @every_model

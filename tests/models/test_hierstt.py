@@ -22,14 +22,14 @@ def history():
 
 
 def test_training_finds_the_weekly_pattern(history):
-    means = fit(history, full_steps=60).predict(history, 28)
+    means = fit(history, full_steps=150, reads="counts").predict(history, 28)
     truth = history.hierarchy.sum_up(np.array([[60.0], [150], [400]]) * np.tile(builders.WEEK, 4))
     assert np.abs(means / truth - 1).mean() < 0.04  # A flat forecast is 0.08 out.
 
 
 def test_a_higher_alpha_brings_the_levels_closer(history):
     def gap(alpha):
-        means = fit(history, full_steps=40, alpha=alpha).predict(history, 28)
+        means = fit(history, full_steps=80, alpha=alpha, reads="counts").predict(history, 28)
         return np.abs(history.hierarchy.sum_up(means[-3:]) - means).sum()
 
     assert gap(0.9) < 0.7 * gap(0.0)
@@ -44,7 +44,7 @@ def test_changing_the_top_forecast_changes_every_lower_one(history):
 
 
 def test_it_stops_when_out_of_time(history):
-    with pytest.raises(TimeoutError, match="step 2 of 300"):
+    with pytest.raises(TimeoutError, match="step 3 of 150"):
         fit(history, clock=itertools.count(0, 25).__next__, time_limit_minutes=1)
 
 

@@ -14,8 +14,7 @@ def shifts(project, day=ISSUE):
 
 def with_roster(project, text):
     project.init(daily_csv())
-    project.write(text, "roster.csv")
-    project.edit("# roster =", "roster =")
+    project.plan("roster", text)
 
 
 def test_nurses_are_the_fixed_posts_plus_the_peak_over_the_ratio(project):
@@ -50,7 +49,7 @@ def test_a_night_shift_is_shorter_when_the_clocks_go_forward(project):
 
 def test_a_closed_site_needs_no_staff(project):
     project.init(daily_csv())
-    project.add('[[closures]]\nsite = "a"\nfirst = 2023-03-06\nlast = 2023-03-07')
+    project.plan("events", "kind,place,first,last\nclosure,a,2023-03-06,2023-03-07")
     closed = shifts(project).filter(pl.col("needed") == 0)
     assert closed.select("site", pl.col("date").dt.day(), "shift", "arrivals").rows() == [
         ("A", 6, "day", 0),

@@ -1,11 +1,17 @@
 """The one training loop."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+log = logging.getLogger(__name__)
+Batch = TypeVar("Batch")
 
 
 def pick_device(setting: str) -> torch.device:
@@ -14,15 +20,23 @@ def pick_device(setting: str) -> torch.device:
     return torch.device(setting)
 
 
-@contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """Fix torch's random numbers and use one thread, and undo both afterwards.
+@dataclass(frozen=True)
+class Stopping:
+    """Keep the weights that had the least `loss`, and stop after `patience` checks without a gain."""
 
-    These networks are too small to gain from threads, which would also tie the numbers to the
-    host's cores and spin for minutes when another job shares them.
+    loss: Callable[[], float]
+    every_steps: int
+    patience: int
+
+
+@contextmanager
+def repeatable(seed: int, one_thread: bool = True) -> Iterator[None]:
+    """Fix torch's random numbers and threads, and undo both afterwards.
+
+    Small networks gain nothing from threads, which spin for minutes when another job has the cores.
     """
     threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(1 if one_thread else threads)
     try:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
@@ -33,25 +47,38 @@ def repeatable(seed: int) -> Iterator[None]:
 
 def train(
     network: nn.Module,
-    next_loss: Callable[[], Tensor],
-    steps: int,
+    batches: Sequence[Batch],
+    loss_of: Callable[[Batch], Tensor],
     peak_rate: float,
     out_of_time: Callable[[], bool],
+    stopping: Stopping | None = None,
 ) -> None:
-    """AdamW under a one-cycle schedule, for exactly `steps` steps or not at all."""
+    """AdamW under a one-cycle schedule, a step for each batch. The clock can only abort it."""
     parameters = list(network.parameters())
     optimiser = torch.optim.AdamW(parameters, peak_rate, weight_decay=1e-4, fused=True)
-    progress = (np.arange(steps) + 0.5) / steps
-    rates = peak_rate * np.minimum(progress / 0.15, (1 + np.cos(np.pi * progress)) / 2)
-    network.train()
-    for step, rate in enumerate(rates):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, len(batches) + 1)
+    losses: list[float] = []
+    best = None
+    for step, batch in enumerate(batches, 1):
         if out_of_time():
-            raise TimeoutError(f"it ran out of time at step {step} of {steps}")
-        optimiser.param_groups[0]["lr"] = float(rate)
+            raise TimeoutError(f"it ran out of time at step {step} of {len(batches)}")
+        network.train()
         optimiser.zero_grad()
-        torch.autograd.backward(next_loss())
+        torch.autograd.backward(loss_of(batch))
         nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
         optimiser.step()
+        schedule.step()
+        if stopping and step % stopping.every_steps == 0:
+            network.eval()
+            with torch.no_grad():
+                losses.append(stopping.loss())
+            log.info("Epoch %d: validation loss %.4f", len(losses), losses[-1])
+            if losses[-1] == min(losses):
+                best = weights_of(network)
+            elif len(losses) - 1 - np.argmin(losses) >= stopping.patience:
+                break
+    if best:
+        load_weights(network, best)
     network.eval()
 
 

@@ -1,0 +1,83 @@
+"""What is known ahead about places: their events, holidays and opening hours."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+
+from forecaster.core.arrays import Bools, Floats
+from forecaster.core.calendar import Calendar, Days, Hours
+from forecaster.core.hierarchy import Hierarchy, Node
+
+EVENT_KINDS = ("closure", "ignore", "adjust", "event")
+
+
+@dataclass(frozen=True)
+class Event:
+    """It holds for every site under `place`, from `first` to `last` inclusive."""
+
+    kind: str
+    place: Node
+    first: date
+    last: date
+    name: str = ""
+    percent: float = 0
+
+    def covers(self, hierarchy: Hierarchy, days: Days) -> Bools:
+        """(sites, days)."""
+        sites = np.array([site[: len(self.place)] == self.place for site in hierarchy.sites])
+        return np.outer(
+            sites,
+            (days.dates >= np.datetime64(self.first)) & (days.dates <= np.datetime64(self.last)),
+        )
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    """`open_hours` count from Monday 00:00. None means the network's calendar, and always open."""
+
+    type: str = ""
+    calendar: Calendar | None = None
+    open_hours: frozenset[int] | None = None
+
+
+@dataclass(frozen=True)
+class Plans:
+    events: tuple[Event, ...] = ()
+    sites: dict[Node, SiteFacts] = field(default_factory=dict)
+
+    def of(self, site: Node) -> SiteFacts:
+        return self.sites.get(site, SiteFacts())
+
+    def during(self, kind: str, hierarchy: Hierarchy, days: Days, name: str | None = None) -> Bools:
+        """(sites, days) with an event of this kind, and if given, of this name."""
+        marked = np.zeros((len(hierarchy.sites), len(days)), bool)
+        for event in self.events:
+            if event.kind == kind and name in (None, event.name.lower()):
+                marked |= event.covers(hierarchy, days)
+        return marked
+
+    def closed_days(self, hierarchy: Hierarchy, days: Days) -> Bools:
+        """(sites, days) of closures, and of weekdays with no opening hours."""
+        shut = self._week(hierarchy).sum(axis=2)[:, days.weekday] == 0
+        return np.asarray(shut | self.during("closure", hierarchy, days))
+
+    def closed_hours(self, hierarchy: Hierarchy, days: Days, hours: Hours) -> Bools:
+        """(sites, hours)."""
+        shut = ~self._week(hierarchy)[:, days.weekday[hours.day], hours.clock]
+        return np.asarray(shut | self.closed_days(hierarchy, days)[:, hours.day])
+
+    def adjustments(self, hierarchy: Hierarchy, days: Days) -> Floats:
+        """(sites, days) of the factors by which people have overruled the models."""
+        factors = np.ones((len(hierarchy.sites), len(days)))
+        for event in self.events:
+            if event.kind == "adjust":
+                factors[event.covers(hierarchy, days)] *= 1 + event.percent / 100
+        return factors
+
+    def _week(self, hierarchy: Hierarchy) -> Bools:
+        week = np.ones((len(hierarchy.sites), 168), bool)
+        for row, site in enumerate(hierarchy.sites):
+            if (hours := self.of(site).open_hours) is not None:
+                week[row] = np.isin(np.arange(168), list(hours))
+        return week.reshape(-1, 7, 24)

@@ -1,0 +1,75 @@
+"""Rows of one file that are about the same visit, or the same time and series."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from forecaster.errors import InputError
+from forecaster.ingest import names
+from forecaster.ingest.set_aside import FEW_ROWS, MAX_FAULTY_SHARE, Sieve
+from forecaster.settings import Settings, Source
+
+# A correction moves a visit's arrival by less than this.
+_SAME_VISIT = timedelta(days=2)
+
+
+def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve) -> pl.DataFrame:
+    """Visits without ids are all kept. Counts end as one row per day or hour, and series."""
+    if source.id:
+        rows = _latest_per_id(rows, source, settings, sieve)
+    if source.kind in ("visits", "covariates"):
+        return rows
+    if not source.count:
+        rows = rows.with_columns(count=pl.lit(1, pl.Int64)).drop("id", strict=False)
+    elif not source.add_repeats:
+        rows = _without_copies(rows, source, settings, sieve)
+    if source.kind == "hourly":
+        time = pl.col("time")
+        rows = rows.with_columns(
+            time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
+        )
+    return rows.group_by("time", *settings.keys, maintain_order=True).agg(
+        pl.first("row"), pl.sum("count"), pl.col("^covariate:.*$").mean()
+    )
+
+
+def check_ids(moves: pl.Series, rows: int, name: str) -> None:
+    """`moves` are the gaps between arrivals that share an id."""
+    if (moves.abs() > _SAME_VISIT).sum() > max(FEW_ROWS, MAX_FAULTY_SHARE * rows):
+        raise InputError(
+            f"{name}: the same id is on visits days apart, so it names a patient or is used again."
+            " Set `id` in the source to a column that is unique to each visit, or remove it."
+        )
+
+
+def _latest_per_id(
+    rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
+) -> pl.DataFrame:
+    if rows["id"].drop_nulls().n_unique() == rows["id"].count():
+        return rows
+    visit = pl.struct("id", *names.identity(settings.levels[-1:], settings))
+    moves = rows.drop_nulls("id").select(pl.col("time").diff().over(visit)).to_series()
+    check_ids(moves, len(rows), sieve.table.name)
+    earlier = pl.col("id").is_not_null() & ~visit.is_last_distinct()
+    return sieve.remove(rows, earlier, str(source.id), "a later row has the same id", fault=False)
+
+
+def _without_copies(
+    rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
+) -> pl.DataFrame:
+    identity = [pl.col("time"), *(pl.col(key).str.to_lowercase() for key in settings.keys)]
+    repeated = pl.struct(identity).is_duplicated()
+    if source.kind == "hourly":
+        # Two rows in local time rightly share an instant when the clocks change.
+        before, after = (pl.col("time") + pl.duration(hours=step) for step in (-1, 1))
+        repeated &= (after.dt.hour() - before.dt.hour() + 24) % 24 == 2
+    copies = repeated & ~pl.struct(*identity, "count").is_first_distinct()
+    rows = sieve.remove(rows, copies, "", "a copy of an earlier row", fault=False)
+    if len(clashes := rows.filter(repeated).sort(identity, maintain_order=True)):
+        first, second = (sieve.table.locate(row) for row in clashes["row"].head(2))
+        raise InputError(
+            f"{sieve.table.name}, rows {first} and {second}: two counts for the same time and place."
+            " Remove one; or map the column that tells them apart as a level or the category; or set"
+            " add_repeats = true in the source (--add-repeats for init) to add them up."
+        )
+    return rows

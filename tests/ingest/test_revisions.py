@@ -1,0 +1,163 @@
+import threading
+import time
+from datetime import date
+
+import polars as pl
+import pytest
+
+from forecaster.demo.network import generate
+from forecaster.ingest import files
+from tests.project import daily_csv
+
+VISITS = generate(2, 20, 0, date(2023, 2, 1)).visits.with_row_index("visit_id", 4_000_000)
+DAY = pl.col("arrival").dt.day()
+
+
+def test_a_renamed_copy_counts_nothing_and_no_file_is_read_twice(project, monkeypatch):
+    project.write(VISITS.drop("visit_id"), "drop/a.csv")
+    project.init_path("drop/*.csv")
+    project.cli("ingest")
+    project.write(VISITS.drop("visit_id"), "drop/copy of a.csv")
+    assert "Nothing new" in project.cli("ingest").stdout
+    monkeypatch.setattr(files, "read_bytes", None)
+    assert project.history()["count"].sum() == len(VISITS)
+
+
+def test_a_later_export_corrects_and_removes_and_every_change_is_counted(project):
+    project.write(VISITS.filter(DAY < 28), "drop/a.csv")
+    project.init_path("drop")
+    project.cli("ingest")
+    later = VISITS.filter(DAY >= 25)
+    corrected = pl.when(pl.int_range(pl.len()).is_in([10, 11])).then(9).otherwise("triage")
+    project.write(
+        later.with_columns(triage=corrected)
+        .with_row_index()
+        .filter(~pl.col("index").is_in([20, 21, 22]))
+        .drop("index"),
+        "drop/b.csv",
+    )
+    added = len(VISITS.filter(DAY >= 28))
+    assert f"{added:,} added, 2 changed, 3 removed" in project.cli("ingest").stdout
+    history = project.history()
+    assert history["count"].sum() == len(VISITS) - 3
+    assert history.filter(triage="9")["count"].sum() == 2
+
+
+def test_one_sites_file_leaves_the_other_sites_alone(project):
+    for (site,), log in VISITS.group_by("site"):
+        project.write(log.drop("site", "region"), f"drop/{site}.csv")
+    project.init_path("drop")
+    project.edit('fixed.site = "drop"', 'columns.site = "(file)"')
+    counts = project.history().group_by("site").agg(pl.sum("count"))
+    assert dict(counts.rows()) == dict(VISITS["site"].value_counts().rows())
+
+
+def test_a_corrected_count_replaces_the_old_one_and_can_be_put_back(project):
+    text = daily_csv()
+    project.init(text)
+    before = project.history()
+    project.write(text.replace("2023-01-02,A,", "2023-01-02,A,1"))
+    assert "0 added, 1 changed, 0 removed" in project.cli("ingest").stdout
+    project.write(text)
+    assert project.history().equals(before)
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"), [("visit_id", [("3", 1)]), ("note", [("2", 2), ("3", 1)])]
+)
+def test_identical_rows_are_two_visits_unless_an_id_says_one(project, header, expected):
+    project.init(
+        f"arrival,triage,{header}\n" + "".join(f"2023-01-02 10:07,{t},V1\n" for t in (2, 2, 3))
+    )
+    assert project.history().select("triage", "count").rows() == expected
+
+
+def test_an_id_that_names_patients_is_refused(project):
+    message = project.init(VISITS.with_columns(pl.col("visit_id") % 3000), code=2).stderr
+    assert "names a patient" in message
+
+
+def test_ids_are_kept_only_as_hashes_keyed_to_a_private_store(tmp_path, project):
+    hashes = []
+    for one in (project, type(project)(tmp_path / "other")):
+        one.init(VISITS)
+        one.cli("ingest")
+        stored = pl.read_parquet(one.folder / "store/tables")
+        assert stored.columns == [
+            "time",
+            "departure",
+            "region",
+            "site",
+            "triage",
+            "id",
+            "file",
+            "digest",
+        ]
+        assert not any(b"4000" in value for value in stored["id"])
+        assert (one.folder / "store").stat().st_mode & 0o777 == 0o700
+        hashes.append(set(stored["id"]))
+    assert len(hashes[0]) == len(VISITS) and not hashes[0] & hashes[1]
+
+
+def test_a_file_that_is_still_being_copied_is_left_for_the_next_run(project):
+    first, second = daily_csv(days=30), daily_csv(days=30, first=date(2023, 2, 1))
+    project.write(first, "drop/a.csv")
+    project.write("half a ro", "drop/c.csv.part")
+    project.init_path("drop")
+    done = threading.Event()
+
+    def copy_slowly(file):
+        for character in second:
+            file.write(character)
+            file.flush()
+            done.wait(0.02)
+
+    with (project.folder / "drop/b.csv").open("w") as file:
+        copier = threading.Thread(target=copy_slowly, args=[file])
+        copier.start()
+        time.sleep(0.1)
+        said = project.cli("ingest").output
+        done.set()
+        copier.join()
+    assert "b.csv is still being written" in said and "b.csv: read" not in said
+    assert len(project.history()) == 120
+
+
+def test_hours_outrank_days_and_a_disagreement_is_reported(project):
+    daily = VISITS.group_by("region", "site", date=pl.col("arrival").dt.date()).len("visits")
+    wrong = daily.with_columns(pl.col("visits") + 7 * (pl.col("date") == date(2023, 1, 20)))
+    project.write(VISITS.filter(DAY >= 18).drop("triage"), "log.csv")
+    project.write(wrong, "daily.csv")
+    project.init_path("log.csv", "daily.csv")
+    assert project.history()["count"].sum() == len(VISITS)
+    assert "sources disagree (hours are used): 1 day (2023-01-20)" in project.cli("check").stdout
+
+
+def test_check_gives_each_sites_health_also_after_ingest(project):
+    counts = pl.read_csv(daily_csv(days=90, sites=("A", "B", "C")).encode())
+    day, site, visits = pl.col("date"), pl.col("site"), pl.col("visits")
+    counts = counts.filter(
+        (site != "C") | (day < "2023-02-01"),
+        (site != "A") | ~day.is_between(pl.lit("2023-01-10"), pl.lit("2023-01-12")),
+    )
+    changed = (
+        pl.when(site="A", date="2023-02-07")
+        .then(0)
+        .when(site="A", date="2023-02-09")
+        .then(-5)
+        .when(site == "B", day >= "2023-03-01")
+        .then(2 * visits)
+        .otherwise(visits)
+    )
+    project.init(counts.with_columns(visits=changed))
+    project.cli("ingest")
+    lines = project.cli("check").stdout.splitlines()
+    start = lines.index("A: complete through 2023-04-01")
+    assert lines[start + 1 : start + 5] == [
+        "  missing: 4 days (2023-01-10 to 2023-01-12, 2023-02-09)",
+        "  suspected feed fault, or ignored: 1 day (2023-02-07)",
+        "  rows set aside, negative or impossibly large: 1",
+        "B: complete through 2023-04-01",
+    ]
+    assert lines[start + 5].startswith("  level shift on 2023-03-01: +")
+    assert "C: complete through 2023-01-31; inactive" in lines[start + 6]
