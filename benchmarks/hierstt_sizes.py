@@ -44,9 +44,8 @@ def main(size, history_from, trained_before, first_issue, issues):
     for depth, level in enumerate(("total", *tree.keys)):
         rows = tree.at(depth)
         wape = np.nansum(np.abs(means - truth)[rows]) / np.nansum(truth[rows])
-        print(
-            f"{level}: WAPE {wape:.2%}, aggregation error {gaps[rows].sum() / means[rows].sum():.2%}"
-        )
+        gap = gaps[rows].sum() / means[rows].sum()
+        print(f"{level}: WAPE {wape:.2%}, aggregation error {gap:.2%}")
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ class Source(Section):
             "`id` is for sources with a row per visit": self.id
             and (has_counts or self.kind == "covariates"),
             '`departure` is for kind = "visits"': self.departure and self.kind != "visits",
-            '`known_ahead` is for kind = "covariates", whose rows may be in the future': self.known_ahead
+            '`known_ahead` is for kind = "covariates"': self.known_ahead
             and self.kind != "covariates",
             "name its columns under `covariates` or `known_ahead`": self.kind == "covariates"
             and not self.all_covariates,
@@ -284,8 +284,8 @@ class Settings(Section):
             self._check_keys(f"source {source.name!r}", given)
             if self.levels[-1] not in given and source.kind != "covariates":
                 raise ValueError(
-                    f"source {source.name!r} does not give {self.levels[-1]!r}: name its column under"
-                    " `columns`, or its one value under `fixed`"
+                    f"source {source.name!r} does not give {self.levels[-1]!r}: name its column"
+                    " under `columns`, or its one value under `fixed`"
                 )
             if source.total and source.across[-1:] != (self.category,):
                 raise ValueError(

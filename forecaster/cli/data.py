@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     "columns",
     multiple=True,
     metavar="ROLE=NAME",
-    help="Name a column that init cannot tell: time, departure, count, id, region, site, triage or unit.",
+    help="Name a column's role: time, departure, count, id, region, site, triage or unit.",
 )
 @click.option(
     "--kind",

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -19,7 +19,7 @@ def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Float
 
 def sum_behind(values: Floats, half_life: float) -> Floats:
     """Along the last axis, each value plus the earlier ones, halved every `half_life` steps."""
-    return np.asarray(lfilter([1.0], [1.0, -(0.5 ** (1 / half_life))], values))
+    return np.asarray(scipy.signal.lfilter([1.0], [1.0, -(0.5 ** (1 / half_life))], values))
 
 
 def sum_around(values: Floats, half_life: float) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from forecaster.core.arrays import Bools, Floats, Ints
 from forecaster.core.calendar import Days, Hours
@@ -124,7 +124,7 @@ def _multipliers(
     # Mirrored pairs keep the middle of the paths on the mean.
     noise = random.standard_normal((len(variance), (paths + 1) // 2), np.float32)
     noise[1:] *= np.sqrt(1 - persistence**2)
-    noise = lfilter([1], [1, -persistence], noise, axis=0).astype(np.float32)
+    noise = scipy.signal.lfilter([1], [1, -persistence], noise, axis=0).astype(np.float32)
     noise = np.hstack([noise, -noise])[:, :paths]
     factors = np.exp(np.sqrt(np.log1p(variance, dtype=np.float32))[:, None] * noise)
     return np.asarray(factors / factors.mean(axis=1, keepdims=True))

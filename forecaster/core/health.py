@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from forecaster.core.arrays import Bools, Floats, Ints, one_hot, ratio
 from forecaster.core.calendar import Days, Hours
@@ -111,7 +111,9 @@ def _running_median(counts: Floats) -> Floats:
     for row, values in enumerate(counts):
         if len(known := np.flatnonzero(values > 0)):
             window = min(USUAL_WINDOW_DAYS, 2 * len(known) - 1)
-            medians = median_filter(values[known].astype(float), window, mode="mirror")
+            medians = scipy.ndimage.median_filter(
+                values[known].astype(float), window, mode="mirror"
+            )
             level[row] = np.interp(np.arange(len(values)), known, medians)
     return level
 

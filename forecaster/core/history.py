@@ -110,7 +110,7 @@ class History:
 
     @cached_property
     def filled(self) -> Floats:
-        """(nodes, days): counts for models to learn from: at each site's present size, and gaps estimated."""
+        """(nodes, days): what models learn from, at each site's present size and without gaps."""
         tree = self.hierarchy
         scale = level_shifts.to_present_size(self.shifts, *self.daily.state.shape)[tree.site_of]
         return tree.sum_up(gaps.fill(self.daily.reported * scale, self.observed, self.days.weekday))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy
 
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.core.calendar import Days
@@ -62,7 +62,7 @@ def _steps(logs: Floats) -> Ints:
     jump = after - before
     strength = np.abs(jump) / np.sqrt(1 / WINDOW_DAYS + 1 / (end - at))
     noise = 1.05 * np.median(np.abs(np.diff(logs)))  # The standard deviation, if it is normal.
-    peaks, _ = find_peaks(
+    peaks, _ = scipy.signal.find_peaks(
         np.pad(strength, 1), height=MIN_STANDARD_ERRORS * noise, distance=MIN_DAYS
     )
     found = []

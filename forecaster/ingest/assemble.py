@@ -70,7 +70,7 @@ def assemble(
 
 
 def _whole_mergers(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Drop the days before a merger on which one of its sites sent nothing: their sum is no count."""
+    """Drop the days before a merger on which one of its sites sent nothing."""
     (site,) = names.identity(settings.levels[-1:], settings)
     day = pl.col("time").dt.date()
     size = pl.sum("count") if "count" in rows else pl.len()

@@ -94,7 +94,7 @@ class _Reader:
         return times.parse(text, order, f"{self.table.name}, column {headers[0]!r}")["wall"]
 
     def _is_time(self, headers: list[str]) -> bool:
-        text = times.join_columns([self.table.column(h).head(500) for h in headers])
+        text = times.join_columns([self.table.text(h) for h in headers]).drop_nulls().head(500)
         try:
             return 2 * times.parse(text, "day-first", "")["wall"].count() > text.count()
         except InputError:  # Dates in both orders are dates all the same.
@@ -131,8 +131,8 @@ class _Reader:
         name = self.table.name
         if dated:
             return InputError(
-                f"{name}: any of {', '.join(map(repr, dated))} could be the time of arrival. Say which"
-                " with --column time=NAME."
+                f"{name}: any of {', '.join(map(repr, dated))} could be the time of arrival."
+                " Say which with --column time=NAME."
             )
         for header in self.table.headers:
             if 2 * self.table.text(header).str.contains(_MONTH).sum() > len(self.table):
@@ -215,7 +215,7 @@ class _Reader:
         ]
 
     def _whole(self, headers: list[str]) -> list[str]:
-        """Columns of counts: whole numbers, give or take a slip, other than row numbers and dates."""
+        """Columns of whole numbers, give or take a slip, other than row numbers and dates."""
         skipped = {*self._named("index"), *self._date_parts()}
         texts = {header: self.table.text(header) for header in headers if header not in skipped}
         filled = {header: (~numbers.is_blank(text)).sum() for header, text in texts.items()}
@@ -271,8 +271,8 @@ class _Reader:
             return next((header for header in likely if header in whole), likely[0])
         if likely:
             raise InputError(
-                f"{self.table.name}: any of {', '.join(map(repr, likely[:10]))} could be the count of"
-                " arrivals. Say which with --column count=NAME."
+                f"{self.table.name}: any of {', '.join(map(repr, likely[:10]))} could be the"
+                " count of arrivals. Say which with --column count=NAME."
             )
         found = f"occupancy in {occupancy[0]!r}" if occupancy else "no column of counts"
         raise InputError(

@@ -8,7 +8,10 @@ from forecaster.settings import Settings
 UNKNOWN = "unknown"
 # What a total has beyond its listed categories.
 REST = "(rest)"
-TOTAL = r"^((grand|sub)[ -]?)?totals?( .*)?$|^.* totals?$|^(all|sum|overall)$|^all (sites|regions|hospitals|categories|eds)$"
+TOTAL = (
+    r"^((grand|sub)[ -]?)?totals?( .*)?$|^.* totals?$|^(all|sum|overall)$"
+    r"|^all (sites|regions|hospitals|categories|eds)$"
+)
 _BLANKS = (REST, "n/a", "na", "#n/a", "null", "none", "nan", "-", "?")
 # Each scale's words for its five levels, from the most urgent.
 _WORDS = {

@@ -68,8 +68,9 @@ def _without_copies(
     if len(clashes := rows.filter(repeated).sort(identity, maintain_order=True)):
         first, second = (sieve.table.locate(row) for row in clashes["row"].head(2))
         raise InputError(
-            f"{sieve.table.name}, rows {first} and {second}: two counts for the same time and place."
-            " Remove one; or map the column that tells them apart as a level or the category; or set"
-            " add_repeats = true in the source (--add-repeats for init) to add them up."
+            f"{sieve.table.name}, rows {first} and {second}: two counts for the same time and"
+            " place. Remove one; or map the column that tells them apart as a level or the"
+            " category; or set add_repeats = true in the source (--add-repeats for init) to sum"
+            " them."
         )
     return rows

@@ -65,7 +65,7 @@ def merge(
 
 
 def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.DataFrame:
-    """Rows match where their key does; identical visits without ids pair off by their copy number."""
+    """Rows match by key. Identical visits without ids pair off by their copy number."""
     site = pl.struct(names.identity(settings.levels, settings)).hash()
     key = pl.struct("time", *names.identity(settings.keys, settings)).hash()
     if has_ids:

@@ -96,7 +96,7 @@ def _times(table: Table, source: Source, settings: Settings) -> list[pl.Series]:
 
 def _names(table: Table, source: Source, key: str) -> pl.Series:
     if key in source.columns:
-        return names.tidy(table.text(source.columns[key])).alias(key)
+        return names.tidy(table.column(source.columns[key]).cast(pl.String)).alias(key)
     fixed = " ".join(source.fixed.get(key, "").split()) or None
     return pl.repeat(fixed, len(table), dtype=pl.String, eager=True).alias(key)
 
@@ -146,7 +146,7 @@ def _sound(
             rows = sieve.remove(rows, pl.col(key).is_null(), header, "blank")
 
     header = source.time[0]
-    rows = rows.with_columns(day=pl.col("time").dt.date())
+    rows = rows.lazy().with_columns(day=pl.col("time").dt.date()).collect(engine="streaming")
     day, latest = pl.col("day"), today + timedelta(3650 if source.kind == "covariates" else 1)
     rows = sieve.remove(
         rows, day.is_null(), header, "not a date like 2024-03-31 or 2024-03-31 14:05"

@@ -26,8 +26,15 @@ def find_series(
     tables: list[pl.DataFrame], sites: dict[str, SiteRow], settings: Settings
 ) -> Series:
     keys, site = list(settings.keys), settings.levels[-1]
-    span = {"first": pl.min("time").dt.date(), "last": pl.max("time").dt.date()}
-    spellings = pl.concat(table.group_by(keys).agg(pl.len(), **span) for table in tables)
+    grouped = (
+        table.lazy()
+        .group_by(keys)
+        .agg(pl.len(), pl.min("time").alias("first"), pl.max("time").alias("last"))
+        for table in tables
+    )
+    spellings = pl.concat(
+        part.with_columns(pl.col("first", "last").dt.date()) for part in grouped
+    ).collect(engine="streaming")
     spellings = spellings.group_by(keys).agg(pl.sum("len"), pl.min("first"), pl.max("last"))
     fix = "Check that the levels and the category are the right columns."
     limits.check(len(spellings), limits.SERIES, "series", "The data", fix)
@@ -47,8 +54,8 @@ def find_series(
         )
         if len(orphans := named.filter(own.is_null())):
             raise InputError(
-                f"{orphans[site].min()!r} has no {level}. Give it one in the sites table (`sites` in"
-                " the settings), or under the source's `columns` or `fixed`."
+                f"{orphans[site].min()!r} has no {level}. Give it one in the sites table"
+                " (`sites` in the settings), or under the source's `columns` or `fixed`."
             )
     for key in keys:
         uses = named.group_by(key).agg(pl.sum("len")).sort("len", key, descending=[True, False])
@@ -96,6 +103,6 @@ def _check_no_site_moved(named: pl.DataFrame, settings: Settings) -> None:
     if len(moved):
         raise InputError(
             f"{moved[site][0]!r} is under one {settings.levels[-2]} before {moved['first'][0]} and"
-            " under another from then. If it moved, give its place in the sites table (`sites` in the"
-            " settings). If these are two sites, give them different names."
+            " under another from then. If it moved, give its place in the sites table (`sites` in"
+            " the settings). If these are two sites, give them different names."
         )

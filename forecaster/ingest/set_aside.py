@@ -32,7 +32,7 @@ class FileReport:
 
 @dataclass
 class Sieve:
-    """Takes rows out of a file, and notes why. It never quotes a cell, which could name a patient."""
+    """Takes rows out of a file, and notes why. It quotes no cell, as one could name a patient."""
 
     table: Table
     report: FileReport
@@ -67,8 +67,8 @@ class Sieve:
         total = len(self.table)
         if left.is_empty() or self.faulty > max(FEW_ROWS, MAX_FAULTY_SHARE * total):
             raise InputError(
-                f"{self.table.name}: {self.faulty if len(left) else total:,} of {total:,} rows cannot"
-                " be used, so none was read.\n"
+                f"{self.table.name}: {self.faulty if len(left) else total:,} of {total:,} rows"
+                " cannot be used, so none was read.\n"
                 + "".join(f"  {problem}\n" for problem in self.report.set_aside)
                 + "Correct those rows, or the source in the settings."
             )

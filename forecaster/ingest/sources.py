@@ -21,7 +21,7 @@ from forecaster.store.ledger import Read, Store, Update
 
 @dataclass
 class Feed:
-    """One source: its stored rows with whatever has been read since, and the record of its reads."""
+    """One source: its stored rows with whatever has been read since, and its reads."""
 
     source: Source
     settings: Settings

@@ -40,7 +40,7 @@ class Table:
         return fold(header) in map(fold, self.headers)
 
     def column(self, header: str) -> pl.Series:
-        """Stripped, and null where blank."""
+        """The cells as they are."""
         if header == SHEET and self.sheets:
             return pl.Series(self.sheets).gather(self.cells[ROW] // _SHEET_ROWS)
         if header == FILE:
@@ -51,14 +51,11 @@ class Table:
                 f"{self.name} has no column {header!r}. {suggestion(header, self.headers)}"
                 " Correct the file, or the settings."
             )
-        cells = self.cells[found[0]]
-        if cells.dtype != pl.String:
-            return cells
-        cells = cells.str.strip_chars()
-        return cells.set(blank, None) if (blank := cells.eq_missing("")).any() else cells
+        return self.cells[found[0]]
 
     def text(self, header: str) -> pl.Series:
-        return self.column(header).cast(pl.String)
+        """Stripped, and null where blank."""
+        return self.column(header).cast(pl.String).str.strip_chars().replace("", None)
 
     def optional(self, header: str) -> pl.Series:
         return (

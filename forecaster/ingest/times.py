@@ -55,6 +55,7 @@ def parse(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
         if plain.null_count() == text.null_count():
             return plain.to_frame("wall").with_columns(offset=pl.lit(None, pl.Int64))
         rest = text.set(plain.is_not_null(), None)
+    rest = rest.str.strip_chars()
     distinct = rest.drop_nulls().unique().rename("text")
     parsed = _parse_distinct(distinct, order, where).with_columns(distinct)
     joined = rest.to_frame("text").join(parsed, "text", "left", maintain_order="left")
@@ -65,7 +66,7 @@ def join_columns(columns: list[pl.Series]) -> pl.Series:
     """A date and a time of day, or a year, month and day and then any hour and minute, as one."""
     if len(columns) == 1:
         return columns[0]
-    parts = [column.cast(pl.String) for column in columns]
+    parts = [column.cast(pl.String).str.strip_chars() for column in columns]
     if len(parts) > 2:
         parts = [parts[0] + "-" + parts[1] + "-" + parts[2], *parts[3:]]
     if len(parts) > 2:
@@ -176,6 +177,7 @@ def _order(dates: pl.DataFrame, setting: DateOrder | None, where: str) -> DateOr
     if setting is None and not dates.filter(a != b).is_empty():
         raise InputError(
             f"{where}: a date like 03/04/2024 may be in March or April, and none here settles it."
-            ' Set date_order = "day-first" or "month-first" in the settings (--date-order for init).'
+            ' Set date_order = "day-first" or "month-first" in the settings'
+            " (--date-order for init)."
         )
     return setting

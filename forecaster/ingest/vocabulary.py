@@ -27,7 +27,8 @@ _ROLES = {
         rf"(ed|emergency department|location|campus){_NAME}",
     ],
     "triage": [
-        r"(triage|acuity|esi|ctas|ats|mts|manchester|priority)( (level|category|cat|code|score|colou?r))?"
+        r"(triage|acuity|esi|ctas|ats|mts|manchester|priority)"
+        r"( (level|category|cat|code|score|colou?r))?"
     ],
     "unit": [r"unit"],
     "year": [r"year|annee|ano"],

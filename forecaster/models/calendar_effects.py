@@ -109,7 +109,7 @@ def _fit_planned(history: History, regressors: Floats, start: Floats, factor: Fl
 
 
 def _planned(history: History, ahead: int) -> Floats:
-    """(nodes, days, regressors): the share of a node at each named event; known-ahead covariates."""
+    """(nodes, days, regressors): a node's share at each named event; known-ahead covariates."""
     tree, past = history.hierarchy, len(history.days)
     days = history.calendar.days(history.days.first, past + ahead)
     size = history.filled[tree.series_rows].mean(axis=1, keepdims=True)

@@ -30,7 +30,7 @@ class Inputs:
 
     @property
     def places(self) -> slice:
-        """The rows of the nodes to forecast. Those above the deepest lone one are that one again."""
+        """The nodes to forecast. Those above the deepest lone one are that one again."""
         tree = self.history.hierarchy
         alone = np.bincount(tree.depth)[: len(tree.levels) + 1] == 1
         return slice(int(alone.sum()) - 1, tree.site_rows.stop)
@@ -74,7 +74,7 @@ class Inputs:
         known += [tree.sum_up(marked[tree.site_of].astype(float)) / members for marked in by_site]
 
         low, middle, high = np.percentile(logs, [25, 50, 75], axis=1, keepdims=True)
-        # The basis already has the season, and a month to learn it by again only invites overfitting.
+        # The basis has the season already; a month to learn it by again invites overfitting.
         month = 0 * days.month if self.basis else days.month - 1
         calendar = np.column_stack([days.weekday, month, days.is_holiday + 2 * eve.is_holiday])
         depths = range(int(tree.depth[places.start]), len(tree.levels) + 1)

@@ -48,7 +48,8 @@ def test_codes_stay_text_and_unknown_acuity_still_counts(project):
 
 def test_spellings_of_a_region_are_one_region(project):
     project.init(
-        "date,region,visits\n2023-01-02,Norte,5\n2023-01-03,NORTE ,6\n2023-01-04,norte,7\n2023-01-05,Norte,8\n"
+        "date,region,visits\n2023-01-02,Norte,5\n2023-01-03,NORTE ,6\n"
+        "2023-01-04,norte,7\n2023-01-05,Norte,8\n"
     )
     assert totals(project.history(), "region") == {"Norte": 26}
 
@@ -174,7 +175,7 @@ def test_an_ignored_period_is_not_learned_from(project):
 
 
 def test_a_named_event_is_learned_from_its_past_days(project):
-    festivals = [FIRST + timedelta(n) for n in (20, 45, 71, 99, 125)]
+    festivals = [FIRST + timedelta(n) for n in (20, 45, 71, 108, 130)]
     boost = pl.when(pl.col("date").is_in(festivals), site="A").then(1.3).otherwise(1)
     project.init(table(days=120, size=600).with_columns((pl.col("visits") * boost).round()))
     project.plan(
@@ -198,7 +199,8 @@ def test_a_covariates_future_is_used_only_if_declared_known_ahead(project, known
     project.write(weather.write_csv(separator=";", decimal_comma=True), "weather.csv")
     role = "known_ahead" if known_ahead else "covariates"
     project.add(
-        f'[[sources]]\nname = "w"\npath = "weather.csv"\nkind = "covariates"\ntime = "date"\n{role} = "heat"'
+        f'[[sources]]\nname = "w"\npath = "weather.csv"\n'
+        f'kind = "covariates"\ntime = "date"\n{role} = "heat"'
     )
     means = project.daily(FIRST + timedelta(120)).filter(site="A")["mean"]
     slope = np.polyfit(heat[120:148], means / 600, 1)[0]

@@ -67,7 +67,7 @@ def test_a_corrected_count_replaces_the_old_one_and_can_be_put_back(project):
 )
 def test_identical_rows_are_two_visits_unless_an_id_says_one(project, header, expected):
     project.init(
-        f"arrival,triage,{header}\n" + "".join(f"2023-01-02 10:07,{t},V1\n" for t in (2, 2, 3))
+        f"arrival,triage,{header}\n" + "".join(f"2023-01-02 10:0{t},{t},V1\n" for t in (2, 2, 3))
     )
     assert project.history().select("triage", "count").rows() == expected
 

@@ -22,7 +22,7 @@ def pick_device(setting: str) -> torch.device:
 
 @dataclass(frozen=True)
 class Stopping:
-    """Keep the weights that had the least `loss`, and stop after `patience` checks without a gain."""
+    """Keep the weights with the least `loss`; stop after `patience` checks without a gain."""
 
     loss: Callable[[], float]
     every_steps: int

@@ -37,8 +37,8 @@ class Panel:
     """The days run on through the horizon, with zero weight.
 
     `logs`, `effects` (the calendar's, to be taken out of the logs) and `weight` are (places, days);
-    `observed` and `known` covariates have a third axis; `calendar` is (days, 3). `centre` and `unit`
-    scale each place's logs; with no centre, each window has its own mean. `ancestors`
+    `observed` and `known` covariates have a third axis; `calendar` is (days, 3). `centre` and
+    `unit` scale each place's logs; with no centre, each window has its own mean. `ancestors`
     (depths, places) is each place's ancestor at each depth.
     """
 
