@@ -10,6 +10,7 @@ from forecaster.core.record import Record
 from forecaster.errors import Problems
 from forecaster.ingest.assemble import assemble
 from forecaster.ingest.plans import read_events, read_sites
+from forecaster.ingest.roster import Roster, read_roster
 from forecaster.ingest.series import Series, find_series
 from forecaster.ingest.set_aside import FileReport
 from forecaster.ingest.sources import Feed
@@ -17,7 +18,6 @@ from forecaster.progress import log
 from forecaster.reporting.places import check_subscriptions
 from forecaster.settings import Settings
 from forecaster.staffing.ratios import check_ratios
-from forecaster.staffing.roster import Roster, read_roster
 from forecaster.store.ledger import Store
 
 

@@ -12,7 +12,7 @@ from forecaster.reporting import mail, output
 from forecaster.reporting.cautions import cautions
 from forecaster.reporting.reports import write_reports
 from forecaster.settings import Settings
-from forecaster.staffing.outlook import look_ahead
+from forecaster.staffing.outlook import read_outlook
 from forecaster.store.ledger import Store
 
 
@@ -35,7 +35,7 @@ def run(
         timings.done("train")
         forecast = issue_forecast(members, issue, models)
         timings.done("forecast")
-        outlook = look_ahead(history, forecast, settings, loaded.roster)
+        outlook = read_outlook(history, forecast, settings, loaded.roster)
         timings.done("staff")
         with output.drafted(folder) as draft:
             output.write_tables(outlook, draft)

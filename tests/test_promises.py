@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from forecaster.core.covariates import Covariate
 from forecaster.core.plans import Event, Plans
 from forecaster.core.ranges import P10, P90, PERCENTILES, read_ranges
 from forecaster.core.tables import daily_table, hourly_table
@@ -76,9 +77,18 @@ def test_means_paths_and_printed_numbers_add_up(tree, seed, first):
 def test_nothing_from_the_issue_time_on_changes_a_forecast(tree, seed, first, day):
     made, issue = untidy(tree, seed, first), first + timedelta(day)
     hour = len(builders.CALENDAR.hours(first, day))
-    cut = replace(made, daily=made.daily[:, :day].copy(), hourly=made.hourly[:, :hour].copy())
+    waits = np.random.default_rng(seed).normal(size=(len(tree.sites), 75))
+    made = replace(made, covariates=(Covariate("wait", False, tree.sites, waits),))
+    past = Covariate("wait", False, tree.sites, waits[:, :day].copy())
+    cut = replace(
+        made,
+        covariates=(past,),
+        daily=made.daily[:, :day].copy(),
+        hourly=made.hourly[:, :hour].copy(),
+    )
     made.daily[:, day:], made.hourly[:, hour:] = 5000, 900
 
+    assert made.fingerprint(issue, 29) == cut.fingerprint(issue, 29)
     tables = []
     for source in (made, cut):
         forecast = builders.forecast(source, issue, ("structural", "seasonal-naive"))

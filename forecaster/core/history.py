@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from forecaster.core import gaps, level_shifts
+from forecaster.core import gaps, health, level_shifts
 from forecaster.core.arrays import Bools, Floats, ratio
 from forecaster.core.calendar import Calendar, Days, Hours
 from forecaster.core.covariates import Covariate
@@ -112,7 +112,7 @@ class History:
     def filled(self) -> Floats:
         """(nodes, days): what models learn from, at each site's present size and without gaps."""
         tree = self.hierarchy
-        scale = level_shifts.to_present_size(self.shifts, *self.daily.state.shape)[tree.site_of]
+        scale = level_shifts.to_present_size(self.shifts, tree, self.actual)
         return tree.sum_up(gaps.fill(self.daily.reported * scale, self.observed, self.days.weekday))
 
     @cached_property
@@ -136,12 +136,11 @@ class History:
 
     @cached_property
     def stale_days(self) -> np.ndarray:
-        """Per site, the days since its last one that was observed or planned to be closed."""
-        accounted = (self.daily.state == State.OBSERVED) | self.plans.during(
-            "closure", self.hierarchy, self.days
-        )
-        since = np.cumsum(accounted[:, ::-1], axis=1) == 0
-        return np.where((since & ~self.closed[:, ::-1]).any(axis=1), since.sum(axis=1), 0)
+        """Per site, the days of data that it owes."""
+        return health.stale_days(self.hierarchy, self.plans, self.days, self.daily.state)
 
     def complete_through(self, site: int) -> date:
-        return self.issue - timedelta(int(self.stale_days[site]) + 1)
+        if not self.stale_days[site]:
+            return self.issue - timedelta(1)
+        last = np.flatnonzero(self.daily.state[site] == State.OBSERVED)[-1]
+        return self.days.first + timedelta(int(last))

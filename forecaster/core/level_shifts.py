@@ -7,20 +7,30 @@ import scipy
 
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.core.calendar import Days
-from forecaster.core.health import weekday_factors
+from forecaster.core.hierarchy import Hierarchy
+from forecaster.core.usual import weekday_factors
 
 WINDOW_DAYS = 14
 # A shift is believed once it has lasted this many observed days.
 MIN_DAYS = 6
 MIN_FACTOR = 1.4
 MIN_STANDARD_ERRORS = 6
+# Arrivals a day's worth of belief that a category shifted as its site did.
+PRIOR_ARRIVALS = 3
 
 
 @dataclass(frozen=True)
 class Shift:
+    """`before` and `after` are the days from which the factor was measured."""
+
     site: int
-    day: int
+    before: Ints
+    after: Ints
     factor: float
+
+    @property
+    def day(self) -> int:
+        return int(self.after[0])
 
 
 def find(totals: Floats, days: Days) -> list[Shift]:
@@ -33,18 +43,22 @@ def find(totals: Floats, days: Days) -> list[Shift]:
         steps = _steps(np.log1p(counts[known]))
         edges = [0, *steps, len(known)]
         for start, step, end in zip(edges, edges[1:], edges[2:], strict=False):
-            before = counts[known[max(start, step - 2 * WINDOW_DAYS) : step]]
-            after = counts[known[step : min(end, step + 2 * WINDOW_DAYS)]]
-            if min(before.mean(), after.mean()) > 1:
-                shifts.append(Shift(site, int(known[step]), float(after.mean() / before.mean())))
+            before = known[max(start, step - 2 * WINDOW_DAYS) : step]
+            after = known[step : min(end, step + 2 * WINDOW_DAYS)]
+            was, now = counts[before].mean(), counts[after].mean()
+            if min(was, now) > 1:
+                shifts.append(Shift(site, before, after, float(now / was)))
     return shifts
 
 
-def to_present_size(shifts: list[Shift], sites: int, days: int) -> Floats:
-    """(sites, days) of the factors that put earlier days on each site's present scale."""
-    factors = np.ones((sites, days))
+def to_present_size(shifts: list[Shift], tree: Hierarchy, actual: Floats) -> Floats:
+    """(series, days) of the factors that put earlier days on each series' present scale."""
+    factors = np.ones(actual.shape)
     for shift in shifts:
-        factors[shift.site, : shift.day] *= shift.factor
+        rows = tree.series_of(shift.site)
+        was, now = (actual[rows, days].mean(axis=1) for days in (shift.before, shift.after))
+        own = (now + PRIOR_ARRIVALS * shift.factor) / (was + PRIOR_ARRIVALS)
+        factors[rows, : shift.day] *= (own * shift.factor * was.sum() / (own @ was))[:, None]
     return factors
 
 

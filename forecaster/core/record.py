@@ -10,7 +10,7 @@ import polars as pl
 from forecaster.core.arrays import Floats, resize
 from forecaster.core.calendar import Calendar
 from forecaster.core.covariates import Covariate
-from forecaster.core.health import Counts, State, judge
+from forecaster.core.health import Counts, State, judge, stale_days
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
 from forecaster.core.plans import Plans
@@ -45,20 +45,17 @@ class Record:
         known = self.before(issue)
         daily, hourly = known.judged()
         days = self.calendar.days(known.first, known.daily.shape[1])
-        # Days on which a site is always shut say nothing of whether its feed is alive.
-        planned = self.plans.during("closure", known.hierarchy, days)
-        ignored = self.plans.during("ignore", known.hierarchy, days) & (
-            daily.state == State.SUSPECT
-        )
-        alive = (daily.state == State.OBSERVED) | planned | ignored
-        observed = (daily.state == State.OBSERVED).any(axis=1)
+        tree, seen = known.hierarchy, daily.state == State.OBSERVED
+        observed = seen.any(axis=1)
         if not observed.any():
             raise InputError(f"There is no complete day of data before {issue}. Use a later date.")
-        stale_days = alive[:, ::-1].argmax(axis=1)
-        active = observed & (stale_days <= self.inactive_after_days)
-        last_days = [issue - timedelta(int(n) + 1) for n in stale_days]
+        stale = stale_days(tree, self.plans, days, daily.state)
+        # A name that fell silent for as long as it had reported was a slip, and never a site.
+        lasted = stale - stale[observed].min() < seen.sum(axis=1)
+        active = lasted & observed & (stale <= self.inactive_after_days)
         inactive = {
-            known.hierarchy.sites[s]: last_days[s] for s in np.flatnonzero(observed & ~active)
+            tree.sites[s]: days.dates[seen[s]][-1].item()
+            for s in np.flatnonzero(observed & ~active)
         }
         if not active.any():
             last = max(inactive.values())
@@ -67,9 +64,9 @@ class Record:
                 f" from {last + timedelta(1)}."
             )
 
-        keep = active[known.hierarchy.site_of]
+        keep = active[tree.site_of]
         return History(
-            hierarchy=known.hierarchy.subset(keep),
+            hierarchy=tree.subset(keep),
             calendar=self.calendar,
             days=days,
             daily=Counts(daily.reported[keep], daily.state[active]),

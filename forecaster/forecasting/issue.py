@@ -59,7 +59,8 @@ def issue_forecast(
         hourly = _blend(members, history, "hour", _prior(models, "hour"))
         shape = hourly.means
         hour_errors = Errors.of(tree, hourly.archive, hourly.past)
-        fallbacks = hourly.fallbacks | fallbacks
+        only_hourly = {name: why for name, why in hourly.fallbacks.items() if name not in fallbacks}
+        fallbacks = fallbacks | {f"hourly {name}": why for name, why in only_hourly.items()}
 
     ahead = history.days_ahead(days)
     planned = history.plans.adjustments(tree, ahead) * ~history.closed_ahead(days)
@@ -121,6 +122,6 @@ def _blend(members: Members, history: History, unit: Unit, prior: dict[str, floa
 
 def _label(forecast: Forecast) -> str:
     absent = " and ".join(forecast.fallbacks)
-    if forecast.model == "blend":
-        return f"blend without {absent}"
+    if forecast.model == "blend" or forecast.model in forecast.weights:
+        return f"{forecast.model} without {absent}"
     return f"{' and '.join(forecast.weights)} instead of {absent}"

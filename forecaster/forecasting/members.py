@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cache, lru_cache
 from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -125,4 +126,5 @@ def _code_digest() -> str:
     """Cached forecasts must not outlive the code that made them."""
     root = Path(forecaster.__file__).parent
     files = (f for part in ("core", "models", "forecasting") for f in (root / part).rglob("*.py"))
-    return sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+    libraries = repr([version(name) for name in ("holidays", "numpy", "scipy", "torch", "tzdata")])
+    return sha256(libraries.encode() + b"".join(f.read_bytes() for f in sorted(files))).hexdigest()

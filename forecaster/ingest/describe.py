@@ -7,7 +7,7 @@ import numpy as np
 
 from forecaster.core import level_shifts
 from forecaster.core.arrays import Bools
-from forecaster.core.health import State
+from forecaster.core.health import State, stale_days
 from forecaster.core.hierarchy import fold
 from forecaster.core.record import Record
 from forecaster.ingest.set_aside import FileReport
@@ -63,7 +63,8 @@ def health(found: Record, reports: list[FileReport]) -> list[str]:
     totals = tree.by_site(np.nan_to_num(daily.reported))
     shifts = level_shifts.find(np.where(observed, totals, np.nan), days)
     has_daily = tree.by_site(np.isfinite(found.daily).astype(float)) > 0
-    disagree = has_daily & (totals != tree.by_site(np.nan_to_num(found.daily)))
+    disagree = has_daily & (totals != tree.by_site(np.nan_to_num(found.daily, neginf=0)))
+    stale = stale_days(tree, found.plans, days, daily.state)
     set_aside: dict[str, Counter[str]] = {}
     for report in reports:
         for name, reasons in report.by_site.items():
@@ -73,11 +74,7 @@ def health(found: Record, reports: list[FileReport]) -> list[str]:
     for row, site in enumerate(tree.sites):
         last = np.flatnonzero(observed[row])[-1:]
         status = f"complete through {days.dates[last[0]]}" if len(last) else "no complete day"
-        if (
-            len(last)
-            and len(days) - 1 - last[0] > found.inactive_after_days
-            and daily.state[row, -1] != State.CLOSED
-        ):
+        if stale[row] > found.inactive_after_days:
             status += "; inactive, so left out of forecasts"
         lines.append(f"{tree.label(site)}: {status}")
         marked = {label: daily.state[row] == state for state, label in _FAULTS.items()}

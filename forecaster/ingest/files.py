@@ -49,7 +49,7 @@ def read_table(
     content: bytes | None = None,
     may_be_empty: bool = False,
 ) -> Table:
-    content, name = content or read_bytes(path), str(path)
+    content, name = read_bytes(path) if content is None else content, str(path)
     try:
         if content.startswith(b"\x1f\x8b"):
             content = _unzip(content, name)
@@ -57,6 +57,8 @@ def read_table(
             table = _parquet(content, name)
         elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             table = _workbook(content, name, sheets)
+        elif not content:
+            table = Table(name, pl.DataFrame())
         else:
             table = from_grid(_csv(content, name), name)
     except _DAMAGE:  # The libraries' messages quote cells, which could identify a patient.
@@ -65,7 +67,7 @@ def read_table(
             " Export it again as CSV, Excel or Parquet."
         ) from None
     if not (len(table) or may_be_empty):
-        raise InputError(f"{name} has no rows under its header. Export it again.")
+        raise InputError(f"{name} is empty, or has only a header. Export it again.")
     return replace(table, stem=path.name.partition(".")[0])
 
 
@@ -80,12 +82,12 @@ def _csv(content: bytes, name: str) -> pl.DataFrame:
     decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
-    text = content if decoded.encoding == "utf_8" else decoded.output()
+    text = decoded.output()
     head = text[:1_000_000].decode("utf-8-sig", "ignore")
     lines = re.split(r"\r\n?|\n", head)[:100]
     sample = "\n".join(line[:2000] for line in lines[:40] if line.strip())
     dialect = clevercsv.Sniffer().sniff(sample, list(",;\t|")) if sample else None
-    separator = (dialect and dialect.delimiter) or "\t"
+    separator = (dialect and dialect.delimiter) or "\t"  # A single column has none.
     width = max(line.count(separator) for line in lines) + 1
     end = "\n" if "\n" in head else "\r"
     limits.check_grid(text.count(end.encode()), width, name)

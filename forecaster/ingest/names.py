@@ -35,10 +35,10 @@ _WORDS = {
 
 
 def tidy(names: pl.Series) -> pl.Series:
-    """One composed form for accents, and single spaces for any white space or control character."""
+    """Composed accents, single spaces for white space and control characters, and 3 for 3.0."""
     distinct = names.drop_nulls().unique()
     tidied = distinct.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
-    tidied = tidied.set(tidied == "", None)
+    tidied = tidied.str.replace(r"^(\d+)\.0$", "${1}").replace("", None)
     return names if tidied.equals(distinct) else names.replace(distinct, tidied)
 
 
@@ -57,7 +57,7 @@ def renames(key: str, settings: Settings) -> dict[str, str]:
                 forms += [
                     f"{p}{n}"
                     for p in ("", "p", "level ", "category ", scale, f"{scale} ", f"{scale}-")
-                    for n in (level, numeral, f"{level}.0")
+                    for n in (level, numeral)
                 ]
                 known |= dict.fromkeys(forms, str(level))
     aliases = settings.aliases.get(key, {})

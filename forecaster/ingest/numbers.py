@@ -20,10 +20,13 @@ def counts(text: pl.Series) -> pl.Series:
     # Only a column in which every number ends in .000 has three decimals, and not thousands.
     padded = text.filter(text.str.contains(r"^\d")).str.contains(r"[.,]000$").all()
     zeros = r"[.,]000$" if padded else r"[.,](0|00|0{4,})$"
-    whole = text.str.strip_prefix("'").str.replace(zeros, "")
+    whole = text.str.normalize("NFKC").str.strip_prefix("'").str.replace(zeros, "")
     grouped = whole.str.contains(r"^[1-9]\d{0,2}([\s.,'\u2019]\d{3})+$")
     plain = whole.str.replace_all(r"\D", "").zip_with(grouped.fill_null(False), whole)
-    return plain.cast(pl.Int64, strict=False)
+    scientific = text.cast(pl.Float64, strict=False).round(6)
+    is_whole = text.str.contains("[eE]") & (scientific == scientific.round())
+    exact = pl.when(is_whole).then(scientific).otherwise(plain.cast(pl.Int64, strict=False))
+    return pl.select(exact.cast(pl.Int64, strict=False)).to_series()
 
 
 def measurements(text: pl.Series) -> pl.Series:

@@ -33,6 +33,11 @@ def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
     )
 
 
+def visit(settings: Settings) -> pl.Expr:
+    """Equal for rows with one id at one site."""
+    return pl.struct("id", *names.identity(settings.levels[-1:], settings))
+
+
 def check_ids(moves: pl.Series, rows: int, name: str) -> None:
     """`moves` are the gaps between arrivals that share an id."""
     if (moves.abs() > _SAME_VISIT).sum() > max(FEW_ROWS, MAX_FAULTY_SHARE * rows):
@@ -47,17 +52,19 @@ def _latest_per_id(
 ) -> pl.DataFrame:
     if rows["id"].drop_nulls().n_unique() == rows["id"].count():
         return rows
-    visit = pl.struct("id", *names.identity(settings.levels[-1:], settings))
-    moves = rows.drop_nulls("id").select(pl.col("time").diff().over(visit)).to_series()
+    same = visit(settings)
+    moves = rows.drop_nulls("id").select(pl.col("time").diff().over(same)).to_series()
     check_ids(moves, len(rows), sieve.table.name)
-    earlier = pl.col("id").is_not_null() & ~visit.is_last_distinct()
+    earlier = pl.col("id").is_not_null() & ~same.is_last_distinct()
     return sieve.remove(rows, earlier, str(source.id), "a later row has the same id", fault=False)
 
 
 def _without_copies(
     rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
 ) -> pl.DataFrame:
-    identity = [pl.col("time"), *(pl.col(key).str.to_lowercase() for key in settings.keys)]
+    # Two names for one place are one count, but two names for one category may be its parts.
+    category = [pl.col(settings.category).str.to_lowercase()] if settings.category else []
+    identity = [pl.col("time"), *names.identity(settings.levels, settings), *category]
     repeated = pl.struct(identity).is_duplicated()
     if source.kind == "hourly":
         # Two rows in local time rightly share an instant when the clocks change.

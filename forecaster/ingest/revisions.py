@@ -1,15 +1,20 @@
-"""What a newer export replaces, and how much that changes."""
+"""What a newer export replaces, and how much that changes. docs/data.md has the rules."""
 
 import polars as pl
 
 from forecaster.ingest import names, repeats
-from forecaster.ingest.set_aside import FileReport
+from forecaster.ingest.set_aside import FEW_ROWS, FileReport
 from forecaster.settings import Settings, Source
 
-# A day with less than this share of the file's usual rows holds strays, such as late entries.
+# A site's day is covered when the export has this share of the rows stored for it. Fewer are
+# strays, such as late entries.
 COVERED_SHARE = 1 / 3
-# Days without rows between covered days are covered too, up to this many together.
-LONGEST_GAP_DAYS = 7
+# The days between covered ones are covered too, if this share of the span is.
+DENSE_SHARE = 0.8
+# A category with this share of a site's arrivals, which the export never names, is not its subject.
+OTHER_CATEGORY_SHARE = 0.1
+# Working columns. No column of a stored table starts with a tab.
+SITE, SERIES, DAY, KEY, COPY = "\tsite", "\tseries", "\tday", "\tkey", "\tcopy"
 
 
 def merge(
@@ -19,9 +24,9 @@ def merge(
     settings: Settings,
     report: FileReport,
 ) -> pl.DataFrame:
-    """`new` replaces the period that it covers, for its sites and for rows from the same file.
+    """Rows of `new` replace those with their id, or their time and series.
 
-    Outside that period, a row replaces only one with its id, or its time and series.
+    The other stored rows stay, unless the export covers them and so shows that they were removed.
     """
     if stored is None:
         report.changes["added"] = len(new)
@@ -31,27 +36,21 @@ def merge(
     )
     time = pl.col("time")
     first, last = (pl.lit(new.select(end).to_series()) for end in (time.min(), time.max()))
-    within = time.is_between(first, last)
     has_ids = bool(source.id) and "id" in new.columns
     # Rows from the same content were read under other settings, and may have landed anywhere.
     reread = pl.col("digest") == new["digest"][0]
-    near = (
-        within
-        | reread
-        | (pl.col("id").is_in(new["id"].drop_nulls().implode()) if has_ids else False)
-    )
+    near = time.is_between(first - pl.duration(days=1), last + pl.duration(days=1)) | reread
+    if has_ids:
+        near |= pl.col("id").is_in(new["id"].drop_nulls().implode())
     is_near = stored.select(near.fill_null(False)).to_series()
     old, fresh = (_with_keys(rows, has_ids, settings) for rows in (stored.filter(is_near), new))
 
-    pairs = old.join(fresh, ["\tkey", "\tcopy"], suffix="\tnew")
+    pairs = old.join(fresh, [KEY, COPY], suffix="\tnew")
     if has_ids:
         repeats.check_ids(pairs["time"] - pairs["time\tnew"], len(new), report.file)
-    covered = within & time.dt.date().is_in(_covered_days(new).implode())
-    same_origin = pl.col("\tsite").is_in(fresh["\tsite"].unique().implode()) | (
-        pl.col("file") == report.file
-    )
-    unmatched = old.join(fresh, ["\tkey", "\tcopy"], "anti")
-    kept = unmatched.filter(~(covered & same_origin | reread))
+    covered = time.is_between(first, last) & _covered(old, fresh, pl.col("file") == report.file)
+    unmatched = old.with_columns(gone=covered | reread).join(fresh, [KEY, COPY], "anti")
+    kept = unmatched.filter(~pl.col("gone"))
     values = [column for column in new.columns if column not in ("file", "digest")]
     differs = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}\tnew")) for c in values)
     report.changes |= {
@@ -66,20 +65,47 @@ def merge(
 
 def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.DataFrame:
     """Rows match by key. Identical visits without ids pair off by their copy number."""
-    site = pl.struct(names.identity(settings.levels, settings)).hash()
-    key = pl.struct("time", *names.identity(settings.keys, settings)).hash()
+    series = names.identity(settings.keys, settings)
+    key = pl.struct("time", *series).hash()
     if has_ids:
-        by_id = pl.struct("id", *names.identity(settings.levels[-1:], settings)).hash()
-        key = pl.when(pl.col("id").is_not_null()).then(by_id).otherwise(key)
-    keyed = rows.with_columns(site.alias("\tsite"), key.alias("\tkey"))
-    return keyed.with_columns(pl.int_range(pl.len()).over("\tkey").alias("\tcopy"))
+        key = (
+            pl.when(pl.col("id").is_not_null()).then(repeats.visit(settings).hash()).otherwise(key)
+        )
+    return rows.with_columns(
+        pl.struct(names.identity(settings.levels, settings)).hash().alias(SITE),
+        pl.struct(series).hash().alias(SERIES),
+        pl.col("time").dt.date().alias(DAY),
+        key.alias(KEY),
+    ).with_columns(pl.int_range(pl.len()).over(KEY).alias(COPY))
 
 
-def _covered_days(rows: pl.DataFrame) -> pl.Series:
-    per_day = rows.group_by(day=pl.col("time").dt.date()).len().sort("day")
-    size = pl.col("len").cast(pl.Int64)
-    per_day = per_day.filter(size >= COVERED_SHARE * (size**2).sum() / size.sum())
-    day, following = pl.col("day"), pl.col("day").shift(-1)
-    near = following - day <= pl.duration(days=LONGEST_GAP_DAYS + 1)
-    through = pl.when(near).then(following).otherwise(day)
-    return per_day.select(pl.date_ranges(day, through).explode()).to_series()
+def _covered(old: pl.DataFrame, new: pl.DataFrame, same_file: pl.Expr) -> pl.Expr:
+    """Over `old`: whether the export would have had the row, were it still true."""
+    sizes = (
+        new.group_by(SITE, DAY).len().join(old.group_by(SITE, DAY).len("was"), [SITE, DAY], "left")
+    )
+    days = sizes.filter(pl.col("len") >= COVERED_SHARE * pl.col("was").fill_null(0))
+    spans = days.group_by(SITE).agg(
+        pl.date_ranges(pl.min(DAY), pl.max(DAY)).explode().alias(DAY), covered=pl.len()
+    )
+    dense = spans.filter(pl.col("covered") >= DENSE_SHARE * pl.col(DAY).list.len()).explode(DAY)
+    site_day = pl.struct(SITE, DAY)
+    covered_days = pl.concat(part.select(site_day) for part in (days, dense)).to_series()
+
+    def in_new(column: str) -> pl.Expr:
+        return pl.col(column).is_in(new[column].unique().implode())
+
+    size = pl.col("count").fill_null(0) if "count" in old else pl.col(KEY).is_not_null()
+    is_major = size.sum().over(SERIES) >= OTHER_CATEGORY_SHARE * size.sum().over(SITE)
+    several = new.filter(pl.col(SERIES).n_unique().over(SITE) > 1)[SITE].unique()
+    recoded = pl.col(SITE).is_in(several.implode()) & ~in_new(SERIES).any().over(SITE)
+    other_category = ~in_new(SERIES) & is_major & ~same_file & ~recoded
+    # A site that a file no longer has keeps its rows, as its feed may have failed; but not if it
+    # was a slip, or another name has come in its place.
+    renamed = not new[SITE].unique().is_in(old[SITE].unique().implode()).all()
+    dropped = (
+        same_file
+        & ~in_new(SITE)
+        & ((pl.len().over(SITE) <= FEW_ROWS) & (len(sizes) > 20 * FEW_ROWS) | renamed)
+    )
+    return site_day.is_in(covered_days.implode()) & ~other_category | dropped

@@ -38,13 +38,32 @@ def read_rows(
     )
     sieve = Sieve(table, report, settings.levels[-1])
     rows = sieve.remove(rows, pl.lit(table.cells[OVERFLOWS]), "", "more cells than the header has")
-    rows = _sound(rows, source, settings, today, sieve)
-    sieve.check(rows)
     if settings.category and source.kind != "covariates":
         rows = rows.with_columns(pl.col(settings.category).fill_null(names.UNKNOWN))
+    sound = _sound(rows, source, settings, today, sieve)
+    sieve.check(sound)
     if source.count:
-        _check_step(rows["time"], source, table.name)
-    return repeats.resolve(rows, source, settings, sieve).drop("row")
+        _check_step(sound["time"], source, table.name)
+    sound = repeats.resolve(sound, source, settings, sieve)
+    return (_with_unknown_counts(sound, rows, source, settings) if source.count else sound).drop(
+        "row"
+    )
+
+
+def _with_unknown_counts(
+    sound: pl.DataFrame, rows: pl.DataFrame, source: Source, settings: Settings
+) -> pl.DataFrame:
+    """Keep a null count where one was unreadable, since no row at all would be taken for zero.
+
+    A blank in a daily file is left to the health rules: it is often a small count, suppressed.
+    """
+    keys, stamps = list(settings.keys), sound["time"].sort()
+    unreadable = ~pl.col("count").is_between(0, numbers.MAX_COUNT).fill_null(False)
+    unknown = rows.filter(
+        unreadable & (~pl.col("blank") | (source.kind == "hourly")),
+        pl.col("time").is_between(pl.lit(stamps.head(1)), pl.lit(stamps.tail(1))),
+    ).join(sound.select(keys).unique(), keys, "semi", nulls_equal=True)
+    return pl.concat([sound, unknown.select("time", *keys).unique()], how="diagonal")
 
 
 def _filtered(table: Table, source: Source, report: FileReport) -> Table:
@@ -121,7 +140,7 @@ def _keyed_hashes(ids: pl.Series, key: bytes) -> pl.Series:
         state.update(text)
         return state.digest()
 
-    known = ids.set(numbers.is_blank(ids), None).cast(pl.Binary)
+    known = ids.set(numbers.is_blank(ids), None).str.strip_suffix(".0").cast(pl.Binary)
     return pl.Series([text and digest(text) for text in known.to_list()], dtype=pl.Binary)
 
 

@@ -5,9 +5,9 @@ from datetime import date
 
 import polars as pl
 
-from forecaster.core.hierarchy import Hierarchy, fold, sort_key
-from forecaster.errors import InputError, suggestion
-from forecaster.ingest import limits, names
+from forecaster.core.hierarchy import Hierarchy, sort_key
+from forecaster.errors import InputError
+from forecaster.ingest import limits, mergers, names
 from forecaster.ingest.plans import SiteRow
 from forecaster.settings import Settings
 
@@ -40,7 +40,7 @@ def find_series(
     limits.check(len(spellings), limits.SERIES, "series", "The data", fix)
 
     named = spellings.with_columns(names.standard(key, settings) for key in keys)
-    named = named.with_columns(_merged(named[site], settings))
+    named = named.with_columns(mergers.merged_names(named[site], settings))
     for level in settings.levels[:-1]:
         given = {name: row.parents[level] for name, row in sites.items() if level in row.parents}
         own = pl.col(level)
@@ -77,18 +77,6 @@ def find_series(
         len(tree.series) * times, limits.SERIES_TIMES, "counts (series by times)", "The data", fix
     )
     return Series(tree, numbering, first, last)
-
-
-def _merged(sites: pl.Series, settings: Settings) -> pl.Series:
-    present = {fold(name): name for name in sites.unique()}
-    into = {}
-    for number, merger in enumerate(settings.mergers, 1):
-        for name in merger.sites:
-            if fold(name) not in present:
-                hint = suggestion(name, present.values())
-                raise InputError(f"mergers #{number}: {name!r} is not a site in the data. {hint}")
-            into[fold(name)] = " ".join(merger.into.split())
-    return sites.str.to_lowercase().replace_strict(into, default=sites, return_dtype=pl.String)
 
 
 def _check_no_site_moved(named: pl.DataFrame, settings: Settings) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from forecaster.errors import InputError
 from forecaster.ingest import wide
-from forecaster.ingest.table import Table
+from forecaster.ingest.table import ROW, Table
 
 # A file is refused whole once more than this share of its rows, and more than a few, are faulty.
 MAX_FAULTY_SHARE = 0.05
@@ -38,10 +38,12 @@ class Sieve:
     report: FileReport
     site: str
     faulty: int = 0
+    faulty_rows: int = 0
 
     def remove(
         self, rows: pl.DataFrame, test: pl.Expr, column: str, reason: str, fault: bool = True
     ) -> pl.DataFrame:
+        """The rows that do not meet `test`. Only a `fault` counts toward refusing the file."""
         hit = rows.select(test.fill_null(False)).to_series()
         if not hit.any():
             return rows
@@ -56,6 +58,7 @@ class Sieve:
         )
         self.report.set_aside.append(f"{place}: {reason}")
         self.faulty += fault * len(removed)
+        self.faulty_rows += fault * len(numbers)
         rows = rows.filter(~hit)
         # Only names that sound rows also have are known to be sites, and not misplaced cells.
         sites = set(rows[self.site].drop_nulls().unique())
@@ -64,10 +67,12 @@ class Sieve:
         return rows
 
     def check(self, left: pl.DataFrame) -> None:
-        total = len(self.table)
-        if left.is_empty() or self.faulty > max(FEW_ROWS, MAX_FAULTY_SHARE * total):
+        total, rows = len(self.table), self.table.cells[ROW].n_unique()
+        if left.is_empty() or (
+            self.faulty > MAX_FAULTY_SHARE * total and self.faulty_rows > FEW_ROWS
+        ):
             raise InputError(
-                f"{self.table.name}: {self.faulty if len(left) else total:,} of {total:,} rows"
+                f"{self.table.name}: {self.faulty_rows if len(left) else rows:,} of {rows:,} rows"
                 " cannot be used, so none was read.\n"
                 + "".join(f"  {problem}\n" for problem in self.report.set_aside)
                 + "Correct those rows, or the source in the settings."

@@ -5,6 +5,7 @@ import json
 import secrets
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, timedelta
+from itertools import dropwhile
 from pathlib import Path
 
 import polars as pl
@@ -60,20 +61,25 @@ class Feed:
         if path is None:
             self._fetch(today)
         else:
-            latest = {read.name: read for read in self.earlier}
-            stamps = {file: folders.stamp(file) for file in folders.list_files(path)}
-            due = [
-                file
-                for file, stamp in stamps.items()
-                if not (last := latest.get(self._name(file)))
-                or (last.stamp, last.mapping) != (stamp, self._mapping)
-            ]
-            for file in track(due, "Reading files") if len(due) > 1 else due:
-                self._read(file, stamps[file], latest.get(self._name(file)), today)
+            self._read_files(path, today)
         if self.table is None:
             raise InputError(
                 f"{path or self.source.name} has no finished file or rows to read yet."
             )
+
+    def _read_files(self, path: Path, today: date) -> None:
+        latest = {read.name: read for read in self.earlier}
+        stamps = {file: folders.stamp(file) for file in folders.list_files(path)}
+
+        def is_read(file: Path) -> bool:
+            last = latest.get(self._name(file))
+            return last is not None and (last.stamp, last.mapping) == (stamps[file], self._mapping)
+
+        due = list(dropwhile(is_read, stamps))
+        for file in track(due, "Reading files") if len(due) > 1 else due:
+            # Once an older file has been merged in, the newer ones must have their say again.
+            if self.reports or not is_read(file):
+                self._read(file, stamps[file], latest.get(self._name(file)), today)
 
     def _read(self, path: Path, stamp: str, last: Read | None, today: date) -> None:
         folders.wait_to_settle(path)
@@ -82,12 +88,21 @@ class Feed:
             log.warning("%s is still being written, so it is left for the next run.", path)
             return
         read = Read(self._name(path), stamp, hashlib.sha256(content).hexdigest(), self._mapping, "")
-        # A file is read again when it changes, but a copy under another name is not.
-        twins = [last] if last else [*self.earlier, *self.reads]
-        if any((twin.digest, twin.mapping) == (read.digest, read.mapping) for twin in twins):
+        twins = {
+            r.name for r in (*self.earlier, *self.reads) if r.report and r.has_content_of(read)
+        }
+        is_copy = twins and read.name not in twins
+        if is_copy or (last and last.has_content_of(read) and not self.reports):
             self.reads.append(read)
-        else:
-            self._merge(files.read_table(path, self.source.sheets, content), read, today)
+            return
+        table = files.read_table(
+            path, self.source.sheets, content, may_be_empty=path != self.source.path
+        )
+        if len(table):
+            self._merge(table, read, today)
+        else:  # One site's failed export must not stop the others.
+            log.warning("%s has no rows.", path)
+            self.reads.append(read)
 
     def _fetch(self, today: date) -> None:
         since = EARLIEST

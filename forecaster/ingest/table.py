@@ -17,7 +17,11 @@ SHEET, FILE = "(sheet)", "(file)"
 UNDER = " > "
 _HEAD_ROWS = 60
 _SHEET_ROWS = 10_000_000
-_DATE = re.compile(r"(\w+,? )?(\d{1,4}[-/.]\w{1,9}[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d)\b.{0,20}")
+_DATE = re.compile(
+    r"(\w+,? )?(\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d\d? [a-z]{3,9} \d{4}|[a-z]{3,9} \d\d?, \d{4})"
+    r"([T ,].{0,24})?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,9 @@ def _header_row(head: list[list[str]], name: str) -> int:
     dated = [any(_DATE.fullmatch(cell) for cell in row) for row in head]
     if 2 * sum(dated) < len(head):
         at = next(i for i, count in enumerate(filled) if count > 0.6 * max(filled))
-        is_data = dated[at] or sum(cell.isdigit() for cell in head[at]) > filled[at] / 2
+        digits = [int(cell) for cell in head[at] if cell.isascii() and cell.isdigit()]
+        are_hours = len(digits) > 7 and digits == sorted(set(digits))
+        is_data = dated[at] or (len(digits) > filled[at] / 2 and not are_hours)
     else:
         start = next(i for i in range(len(head)) if all(dated[i : i + 3]) or i == len(head) - 1)
         start = start if dated[start] else dated.index(True)

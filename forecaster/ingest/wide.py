@@ -13,7 +13,7 @@ from forecaster.settings import Source
 
 COUNT, HEADER = "(count)", "\theader"
 _HOUR = re.compile(
-    r"(?:1899-12-3\d |h(?:our|r)?[ _]?)?(\d\d?)(?::00|\.00|00|h|h00)?(?::00)? ?([ap]m)?"
+    r"(?:1899-12-3\d |h(?:our|r)?[ _]?)?(\d\d?)(?::00|\.00?|00|h|h00)?(?::00)? ?([ap]m)?"
     r"(?: ?(?:-|\u2013|to) ?\d.*)?"
 )
 

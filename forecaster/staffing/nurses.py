@@ -6,10 +6,10 @@ import polars as pl
 from forecaster.core.forecast import Forecast, SitePaths
 from forecaster.core.history import History
 from forecaster.core.ranges import percentiles
+from forecaster.ingest.roster import Roster
 from forecaster.settings import Settings
 from forecaster.staffing.occupancy import occupancy, recent_arrivals
 from forecaster.staffing.ratios import patients_per_nurse
-from forecaster.staffing.roster import Roster
 from forecaster.staffing.shifts import dated_shifts
 from forecaster.staffing.stays import stay_curves
 

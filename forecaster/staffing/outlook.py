@@ -10,10 +10,10 @@ from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
 from forecaster.core.ranges import RangeReader, Ranges
 from forecaster.core.tables import daily_table, hourly_table
+from forecaster.ingest.roster import Roster
 from forecaster.progress import track
 from forecaster.settings import Settings
 from forecaster.staffing.nurses import NursePlanner
-from forecaster.staffing.roster import Roster
 from forecaster.staffing.stays import StayCurves
 
 
@@ -44,7 +44,9 @@ class Outlook:
         return tables if self.shifts is None else tables | {"staffing": self.shifts}
 
 
-def look_ahead(history: History, forecast: Forecast, settings: Settings, roster: Roster) -> Outlook:
+def read_outlook(
+    history: History, forecast: Forecast, settings: Settings, roster: Roster
+) -> Outlook:
     tree, days = history.hierarchy, settings.forecast.days
     hours = settings.forecast.hours if forecast.has_hours.any() else 0
     reader = RangeReader(tree, days, hours)

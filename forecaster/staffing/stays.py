@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import gamma
 
-from forecaster.core.arrays import Bools, Floats
+from forecaster.core.arrays import Bools, Floats, Ints
 from forecaster.core.history import History
 
 # Longer stays are taken for departures that were never recorded.
@@ -36,13 +36,18 @@ def stay_curves(history: History, assumed_hours: float) -> StayCurves:
     tree = history.hierarchy
     stays = _stays(history)
     usable = stays.filter("usable")
+    belief = _belief(stays, tree.site_of)[stays["usable"].to_numpy()]
     shape = (len(tree.series), 24, MAX_STAY_HOURS + 1)
     cell = np.ravel_multi_index(usable.select("series", "clock", "checks").to_numpy().T, shape)
 
-    def tally(weights: pl.Series | None) -> Floats:
-        return np.bincount(cell, weights, np.prod(shape)).reshape(shape).astype(float)
+    def tally(marked: pl.Series | bool) -> Floats:
+        return (
+            np.bincount(cell, belief * np.asarray(marked), np.prod(shape))
+            .reshape(shape)
+            .astype(float)
+        )
 
-    left, ended = tally(usable["left"]), tally(None)
+    left, ended = tally(usable["left"]), tally(True)
     # Someone last seen present at check k-1 tells nothing of check k.
     at_risk = np.cumsum(ended[..., ::-1], axis=-1)[..., ::-1] - (ended - left)
     site_left, site_at_risk = (tree.by_site(v.sum(axis=1)) for v in (left, at_risk))
@@ -67,6 +72,25 @@ def assumed_curve(mean_hours: float) -> Floats:
     return np.asarray((staying * (waited >= 0)).mean(axis=1))
 
 
+def _belief(stays: pl.DataFrame, site_of: Ints) -> Floats:
+    """The chance that each open stay is a patient still there, and not a departure never recorded.
+
+    Visits too old to be open show how often that happens. A finished stay has a chance of one.
+    """
+    site = site_of[stays["series"].to_numpy()]
+    minutes, settled, left = (stays[name].to_numpy() for name in ("minutes", "settled", "left"))
+    belief = np.ones(len(stays))
+    for one in np.unique(site[settled & ~left]):
+        here = site == one
+        finished, unrecorded = (
+            np.sort(minutes[here & settled & left]),
+            (here & settled & ~left).sum(),
+        )
+        longer = len(finished) - np.searchsorted(finished, minutes[here & ~left])
+        belief[here & ~left] = longer / (longer + unrecorded)
+    return belief
+
+
 def _stays(history: History) -> pl.DataFrame:
     """`checks` counts the half-past marks from the hour of arrival to the end of the stay."""
     now = history.calendar.midnight(history.issue)
@@ -78,6 +102,8 @@ def _stays(history: History) -> pl.DataFrame:
         clock=arrival.dt.hour().cast(pl.Int64),
         checks=((minute + minutes + 30) // 60).clip(0, MAX_STAY_HOURS).cast(pl.Int64),
         late=minute >= 30,
+        minutes=minutes,
+        settled=arrival < now - timedelta(hours=MAX_STAY_HOURS),
         left=departure.is_not_null(),
         usable=minutes.is_between(0, 60 * MAX_STAY_HOURS),
     )

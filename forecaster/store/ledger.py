@@ -46,6 +46,9 @@ class Read:
     mapping: str
     report: str
 
+    def has_content_of(self, other: "Read") -> bool:
+        return (self.digest, self.mapping) == (other.digest, other.mapping)
+
 
 @dataclass(frozen=True)
 class Update:

@@ -102,3 +102,36 @@ def test_data_that_ended_long_ago_is_refused_with_its_last_date():
     made = record()
     with pytest.raises(InputError, match=str(made.end - timedelta(1))):
         made.as_of(made.end + timedelta(60))
+
+
+def test_a_closure_revives_no_site_and_hides_no_staleness():
+    made = record()
+    made.daily[0, -60:] = made.daily[1, -5:] = np.nan
+    yesterday = made.end - timedelta(1)
+    made = replace(made, plans=Plans((Event("closure", (), yesterday, yesterday),)))
+    found = history(made)
+    assert list(found.inactive) == [("N", "A")]
+    assert found.stale_days.tolist() == [4, 0]
+
+
+@pytest.mark.parametrize(("share", "days"), [(0.2, 13), (0.05, 25)])
+def test_a_trickle_does_not_soon_become_the_truth(share, days):
+    made = record(size=300)
+    made.daily[0, -days:] *= share
+    assert unusual(history(made).daily) == dict.fromkeys(range(120 - days, 120), State.SUSPECT)
+
+
+def test_a_busy_category_missing_from_a_log_is_no_quiet_day():
+    tree = Hierarchy.of(("site",), "unit", [("A", "adult"), ("A", "child")])
+    made = record(tree, 60, hourly=True)
+    made.hourly[0, -240:] = np.nan
+    found = history(made)
+    assert unusual(found.daily) == dict.fromkeys(range(50, 60), State.INCOMPLETE)
+    assert np.isnan(found.actual_hours[:, -240:]).all()
+
+
+def test_a_tiny_daily_feed_that_never_says_zero_means_zero_by_no_row():
+    made = record(ONE_SITE, 300, size=1.2)
+    mean = made.daily.mean()
+    made.daily[made.daily == 0] = np.nan
+    assert np.nanmean(history(made).actual) == pytest.approx(mean, rel=0.03)

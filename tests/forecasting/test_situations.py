@@ -72,3 +72,10 @@ def test_a_new_site_gets_a_95_percent_range_from_its_peers_errors():
     low, *_, high = read_ranges(forecast, 7, 0).daily[made.hierarchy.index["N", "A"]].mean(axis=0)
     assert forecast.spread.days_calibrated
     assert 0.4 < (high - low) / 400 < 0.9  # The truth's own range is 0.44 wide.
+
+
+def test_a_shift_in_one_category_leaves_the_other_alone():
+    tree = Hierarchy.of(("site",), "unit", [("A", "adult"), ("A", "child")])
+    made = builders.record(tree, 300)
+    made.daily[0, -14:] *= 3
+    assert levels(made) == pytest.approx([300, 100], rel=0.07)

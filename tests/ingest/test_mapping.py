@@ -226,3 +226,10 @@ def test_a_mistake_in_a_plan_is_named(project, name, text, says):
     project.plan(name, text)
     message = project.cli("check", code=2).stderr
     assert f"{name}.csv" in message and says in message
+
+
+def test_an_aliased_overlap_within_one_file_counts_once(project):
+    whole = table(sites=("Old",))
+    project.init(pl.concat([whole.head(40), whole.tail(25).with_columns(site=pl.lit("New"))]))
+    project.add('[aliases.site]\nOld = "New"')
+    assert totals(project.history()) == {"New": whole["visits"].sum()}

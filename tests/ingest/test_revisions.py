@@ -1,3 +1,4 @@
+import os
 import threading
 import time
 from datetime import date
@@ -7,7 +8,7 @@ import pytest
 
 from forecaster.demo.network import generate
 from forecaster.ingest import files
-from tests.project import daily_csv
+from tests.project import Project, daily_csv
 
 VISITS = generate(2, 20, 0, date(2023, 2, 1)).visits.with_row_index("visit_id", 4_000_000)
 DAY = pl.col("arrival").dt.day()
@@ -79,7 +80,7 @@ def test_an_id_that_names_patients_is_refused(project):
 
 def test_ids_are_kept_only_as_hashes_keyed_to_a_private_store(tmp_path, project):
     hashes = []
-    for one in (project, type(project)(tmp_path / "other")):
+    for one in (project, Project(tmp_path / "other")):
         one.init(VISITS)
         one.cli("ingest")
         stored = pl.read_parquet(one.folder / "store/tables")
@@ -161,3 +162,72 @@ def test_check_gives_each_sites_health_also_after_ingest(project):
     ]
     assert lines[start + 5].startswith("  level shift on 2023-03-01: +")
     assert "C: complete through 2023-01-31; inactive" in lines[start + 6]
+
+
+def after_exports(project, *exports):
+    """The history once each (name, table) has been dropped in the folder and ingested in turn."""
+    for name, table in exports:
+        project.write(table, f"drop/{name}.csv")
+        if not project.config.exists():
+            project.init_path("drop")
+        history = project.history()
+    return history
+
+
+def test_a_file_of_late_entries_alone_removes_nothing(project):
+    late = pl.col("visit_id").is_in([4_001_000, 4_001_600, 4_003_000])
+    history = after_exports(project, ("a", VISITS.filter(~late)), ("late", VISITS.filter(late)))
+    assert history["count"].sum() == len(VISITS)
+
+
+def test_corrections_to_two_days_leave_the_days_between(project):
+    fixes = "date,site,visits\n2023-01-10,A,111\n2023-01-14,A,112\n"
+    history = after_exports(project, ("a", daily_csv()), ("fixes", fixes))
+    assert set(history["state"]) == {"observed"}
+    assert history.filter(site="A")["count"].gather([8, 12]).to_list() == [111, 112]
+
+
+@pytest.mark.parametrize("rows_of_b", [0, 1])
+def test_a_site_that_fails_in_one_export_keeps_its_history(project, rows_of_b):
+    short = VISITS.filter(
+        (pl.col("site") == "Riverside") | (pl.int_range(pl.len()).over("site") < rows_of_b)
+    )
+    assert after_exports(project, ("a", VISITS), ("a", short))["count"].sum() == len(VISITS)
+
+
+def test_a_site_renamed_in_the_same_file_is_not_counted_twice(project):
+    history = after_exports(project, ("a", daily_csv()), ("a", daily_csv(sites=("A", "C"))))
+    assert set(history["site"]) == {"A", "C"}
+
+
+@pytest.mark.parametrize("sources", [["drop"], ["drop/1.csv", "drop/2.csv"]])
+def test_a_file_per_category_adds_up(project, sources):
+    log = VISITS.with_columns(triage=1 + pl.col("triage") % 2)
+    for (triage,), part in log.group_by("triage"):
+        project.write(part, f"drop/{triage}.csv")
+    project.init_path(*sources)
+    assert project.history()["count"].sum() == len(VISITS)
+
+
+def test_old_data_never_overwrites_a_correction(project):
+    fix = "date,site,visits\n2023-01-10,A,111\n"
+    after_exports(project, ("a", daily_csv()), ("fix", fix), ("copy", daily_csv()))
+    project.add('[aliases.site]\nZ = "B"')
+    assert project.history()["count"][16] == 111
+    os.utime(project.write(daily_csv(days=20), "drop/backfill.csv"), (0, 0))
+    assert project.history()["count"][16] == 111
+
+
+@pytest.mark.parametrize("content", ["", "date,site,visits\n"])
+def test_an_empty_export_in_a_folder_stops_nothing(project, content):
+    assert len(after_exports(project, ("a", daily_csv()), ("b", content))) == 120
+
+
+def test_rows_in_another_order_give_the_same_run(tmp_path):
+    outputs = []
+    for name, log in (("a", VISITS), ("b", VISITS.sample(fraction=1, shuffle=True, seed=0))):
+        project = Project(tmp_path / name)
+        project.init(log)
+        folder = project.run("2023-02-01", "--no-email")
+        outputs.append({path.name: path.read_text() for path in folder.glob("*.csv")})
+    assert len(outputs[0]) == 3 and outputs[0] == outputs[1]

@@ -110,7 +110,7 @@ def test_a_few_bad_rows_are_set_aside_with_their_numbers(project):
         (daily_csv() + "2023-01-02,A,1\n", "rows 2 and 122: two counts"),
         ("date,site,visits\n" + "".join(f"2023-0{m}-01,A,900\n" for m in range(1, 7)), "monthly"),
         (daily_csv().partition("\n")[2], "not a header"),
-        ("date,site,visits\n", "no rows"),
+        ("date,site,visits\n", "only a header"),
         ("", "empty"),
         (bytes(range(256)) * 4, "data.csv"),
     ],
@@ -141,3 +141,19 @@ def test_init_and_check_change_nothing(project):
     assert "A: complete through 2023-03-02" in project.cli("check").stdout
     assert "already exists" in project.init(daily_csv(), code=2).stderr
     assert {path.name for path in project.folder.iterdir()} == {"data.csv", "forecaster.toml"}
+
+
+@pytest.mark.parametrize("cell", ["", "N/A", "#DIV/0!", "-1"])
+def test_an_unreadable_hour_is_missing_and_not_zero(project, cell):
+    cells = [cell if hour == 30 else "3" for hour in range(72)]
+    rows = (
+        f"2023-01-0{2 + hour // 24} {hour % 24}:00,{count}\n" for hour, count in enumerate(cells)
+    )
+    project.init("hour,arrivals\n" + "".join(rows))
+    assert project.history("hour").row(30)[2:] == (None, "missing")
+    assert project.history()["state"].to_list() == ["observed", "incomplete", "observed"]
+
+
+def test_a_misspelt_site_on_one_day_is_not_forecast(project):
+    project.init(daily_csv().replace("2023-02-25,A,", "2023-02-25,A.,"))
+    assert set(project.daily("2023-03-03")["site"]) == {None, "A", "B"}

@@ -64,3 +64,10 @@ def test_occupancy_agrees_with_following_each_patient():
         ).sum(1)
     np.testing.assert_allclose(drawn.mean(axis=1), followed.mean(axis=1), rtol=0.02)
     np.testing.assert_allclose(drawn.std(axis=1), followed.std(axis=1), rtol=0.06)
+
+
+def test_departures_that_are_never_recorded_do_not_lengthen_stays():
+    random = np.random.default_rng(1)
+    stays = np.where(random.random(20_000) < 0.3, np.nan, random.gamma(2, 2, 20_000))
+    curves = stay_curves(history_with(stays), 9)
+    assert curves.present[0].sum(axis=1).mean() == pytest.approx(4, rel=0.03)
