@@ -37,6 +37,7 @@ _RESERVED = {
         "hour",
         "departure",
         "blank",
+        "content",
         "series",
         "first",
         "last",

@@ -37,6 +37,10 @@ if TYPE_CHECKING:
     help="What the last of FILES holds, if init cannot tell.",
 )
 @click.option("--sheet", "sheets", multiple=True, help="Read only this sheet; may be repeated.")
+@click.option("--site", help="The name of the one site that files without a site column are for.")
+@click.option(
+    "--across-sites", is_flag=True, help="Each column of whole numbers is a site's counts."
+)
 @click.option("--add-repeats", is_flag=True, help="Add up counts for the same time and place.")
 @config_option
 def init(
@@ -49,6 +53,8 @@ def init(
     kind: "Kind | None",
     sheets: tuple[str, ...],
     add_repeats: bool,
+    site: str | None,
+    across_sites: bool,
 ) -> None:
     """Look at FILES, each a file, a folder or a quoted pattern, and write the settings."""
     from forecaster import inputs, settings
@@ -70,7 +76,10 @@ def init(
         "timezone": timezone,
     }
     text = settings_text(
-        list(files), Hints(roles, kind, sheets, date_order, add_repeats), path, place
+        list(files),
+        Hints(roles, kind, sheets, date_order, add_repeats, across_sites, site),
+        path,
+        place,
     )
     found = settings.parse(text, path)
     loaded = inputs.load(found, today(timezone))
@@ -82,6 +91,8 @@ def init(
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     click.echo("\n".join(map(str, understood)))
+    if not subdivision:
+        click.echo("Only national holidays are used. Set `subdivision` if yours differ.")
     click.echo(
         f"Wrote {path}. Next: forecaster run{describe.date_option(loaded.record, today(timezone))}"
     )

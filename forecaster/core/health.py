@@ -21,6 +21,7 @@ FINAL_SILENCE_ARRIVALS = 5
 # A fault that lasts half the window becomes the usual, so a deeper one has a longer window.
 INCOMPLETE_SHARE = 0.7
 SUSPECT_SHARES = {usual.WINDOW_DAYS: 1 / 3, 57: 1 / 8}
+SPIKE_FACTOR = 3
 # A daily feed this small that has never reported a zero is taken to leave its zeros out.
 TINY_DAILY_ARRIVALS = 3
 
@@ -140,7 +141,7 @@ def _with_hours(
 def _judge_days(
     tree: Hierarchy, plans: Plans, days: Days, read: Counts, from_hours: Bools
 ) -> Counts:
-    """Apply the plans, and doubt the days that are far too low."""
+    """Apply the plans, and doubt the days that are far too low or high."""
     state, arrivals = read.state.copy(), tree.by_site(np.nan_to_num(read.reported))
     state[plans.during("ignore", tree, days) & (state != State.MISSING)] = State.SUSPECT
     state[plans.closed_days(tree, days)] = State.CLOSED
@@ -160,6 +161,7 @@ def _judge_days(
         state[_far_below(totals, usual.running_median(totals, window) * weekday, share)] = (
             State.SUSPECT
         )
+    state[_far_below(expected, totals, 1 / SPIKE_FACTOR)] = State.SUSPECT
     # Zeros before the first arrival mean that the site had not opened, unless there never is one.
     only_zeros = (arrivals.sum(axis=1, keepdims=True) == 0) & (np.cumsum(observed, axis=1) > 0)
     state[(np.cumsum(arrivals, axis=1) == 0) & ~only_zeros] = State.OUTSIDE

@@ -42,7 +42,7 @@ def weekday_factors(counts: Floats, days: Days) -> Floats:
 
 
 def running_median(counts: Floats, window: int = WINDOW_DAYS) -> Floats:
-    """Of the counts above zero. Each end keeps its last whole window, so a few days cannot sway it."""
+    """Of the counts above zero. Each end keeps a whole window, so a few days cannot sway it."""
     level = np.zeros(counts.shape)
     for row, values in enumerate(counts):
         known = np.flatnonzero(values > 0)

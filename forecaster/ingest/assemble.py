@@ -77,7 +77,7 @@ def assemble(
 
 
 def _overruled(tree: Hierarchy, earlier: Bools, own: Bools) -> Bools:
-    """The series that a source speaks for: all of a site's, unless it only adds other categories."""
+    """The series that a source speaks for: all of a site's, unless it adds other categories."""
     named = np.array([path[-1] != names.UNKNOWN for path in tree.series])
     theirs, ours, both = tree.by_site(
         np.stack([earlier, own, earlier & own], 1) * named[:, None] * 1.0

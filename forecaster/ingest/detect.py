@@ -11,7 +11,7 @@ from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError
 from forecaster.ingest import numbers, times, vocabulary, wide
 from forecaster.ingest.names import TOTAL
-from forecaster.ingest.table import SHEET, UNDER, Table
+from forecaster.ingest.table import FILE, SHEET, UNDER, Table
 from forecaster.settings import DateOrder, Kind
 
 LEVELS = ("region", "site")
@@ -31,6 +31,8 @@ class Hints:
     sheets: tuple[str, ...] = ()
     date_order: DateOrder | None = None
     add_repeats: bool = False
+    across_sites: bool = False
+    site: str | None = None
 
 
 def detect(table: Table, hints: Hints) -> dict[str, Any]:
@@ -49,6 +51,11 @@ class _Reader:
         time, wall = self._time
         columns = {key: named[0] for key in LEVELS + CATEGORIES if (named := self._named(key))}
         found: dict[str, Any] = {"time": time, "columns": columns}
+        found["date_order"] = times.proven_order(
+            self.whole.column(time[0]).head(_SAMPLE_ROWS), self.table.name
+        )
+        if FILE in self.hints.columns.get("site", ()):
+            columns["site"] = FILE
         has_clock = wall.dt.time().n_unique() > 2
         used = {*time, *columns.values(), *self._named("id")[:1]}
         rest = [header for header in self.whole.headers if header not in used]
@@ -124,8 +131,14 @@ class _Reader:
         """A column of dates alone, with the column of times of day that goes with it."""
         if len(time) > 1 or self._wall(time, self.hints.date_order).dt.time().n_unique() > 2:
             return time
-        pairs = ([*time, clock] for clock in clocks if clock not in time)
-        return next((pair for pair in pairs if self._is_time(pair)), time)
+        pairs = ([*time, clock] for clock in clocks if clock not in (*time, *self._named("day")))
+        pair = next((pair for pair in pairs if self._is_time(pair)), None)
+        if pair is None:
+            return time
+        after = self.table.headers[self.table.headers.index(pair[1]) + 1 :]
+        return pair + [
+            header for header in after[:1] if times.is_half_of_day(self.table.text(header))
+        ]
 
     def _no_time(self, dated: list[str]) -> InputError:
         name = self.table.name
@@ -137,9 +150,7 @@ class _Reader:
         for header in self.table.headers:
             if 2 * self.table.text(header).str.contains(_MONTH).sum() > len(self.table):
                 return InputError(f"{name}, column {header!r}: found monthly totals. {_NEEDED}")
-        return InputError(
-            f"{name} has no column of dates, only: {', '.join(self.table.headers[:30])}. {_NEEDED}"
-        )
+        return InputError(f"{name} has no column of dates. {self.table.hint('(time)')} {_NEEDED}")
 
     def _departure(self, time: list[str]) -> list[str]:
         named = self._named("departure")
@@ -249,9 +260,15 @@ class _Reader:
             if len(triage) >= 2 and not set(CATEGORIES) & set(columns):
                 return self._across_triage(lower, triage)
             total = self._total(whole)
-            if len(whole) > 1 and "site" not in columns and (total or not named):
+            if (
+                len(whole) > 1
+                and "site" not in columns
+                and (total or not named or self.hints.across_sites)
+            ):
                 sites = [header for header in whole if header != total]
                 doubtful = [*self._named("measure"), *self._named("occupancy"), *named]
+                if self.hints.across_sites:
+                    sites = [header for header in sites if header not in doubtful]
                 if not set(sites) & set(doubtful) and not any(UNDER in header for header in sites):
                     unused = [
                         h
@@ -272,7 +289,8 @@ class _Reader:
         if likely:
             raise InputError(
                 f"{self.table.name}: any of {', '.join(map(repr, likely[:10]))} could be the"
-                " count of arrivals. Say which with --column count=NAME."
+                " count of arrivals. Say which with --column count=NAME; or pass --across-sites if"
+                " each is a site's."
             )
         found = f"occupancy in {occupancy[0]!r}" if occupancy else "no column of counts"
         raise InputError(

@@ -11,12 +11,15 @@ from forecaster.settings import Settings, Source
 
 # A correction moves a visit's arrival by less than this.
 _SAME_VISIT = timedelta(days=2)
+_SAMPLE_ROWS = 100_000
 
 
 def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve) -> pl.DataFrame:
     """Visits without ids are all kept. Counts end as one row per day or hour, and series."""
     if source.id:
         rows = _latest_per_id(rows, source, settings, sieve)
+    elif source.kind == "visits" and not source.add_repeats:
+        _check_rows_are_visits(rows, settings, sieve.table.name)
     if source.kind in ("visits", "covariates"):
         return rows
     if not source.count:
@@ -47,13 +50,30 @@ def check_ids(moves: pl.Series, rows: int, name: str) -> None:
         )
 
 
+def _check_rows_are_visits(rows: pl.DataFrame, settings: Settings, name: str) -> None:
+    """Some visits look alike by chance: about as many as look like one an hour later."""
+    alike = rows.tail(_SAMPLE_ROWS).select("time", "departure", *settings.keys)
+    later = alike.with_columns(pl.col("time", "departure") + timedelta(hours=1))
+    copies = len(alike) - alike.n_unique()
+    by_chance = alike.hash_rows().is_in(later.hash_rows().implode()).sum()
+    if copies > max(50, MAX_FAULTY_SHARE * len(alike)) + 2 * int(by_chance):
+        raise InputError(
+            f"{name}: {copies / len(alike):.0%} of rows repeat another's times, place and category,"
+            " so a visit may have several rows. Name the column of visit ids with `id` in the"
+            " source (--column id=NAME for init); or, if each row is a visit, set"
+            " add_repeats = true (--add-repeats)."
+        )
+
+
 def _latest_per_id(
     rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
 ) -> pl.DataFrame:
     if rows["id"].drop_nulls().n_unique() == rows["id"].count():
         return rows
     same = visit(settings)
-    moves = rows.drop_nulls("id").select(pl.col("time").diff().over(same)).to_series()
+    moves = (
+        rows.drop_nulls("id").select(pl.col("time") - pl.col("time").first().over(same)).to_series()
+    )
     check_ids(moves, len(rows), sieve.table.name)
     earlier = pl.col("id").is_not_null() & ~same.is_last_distinct()
     return sieve.remove(rows, earlier, str(source.id), "a later row has the same id", fault=False)
@@ -70,7 +90,7 @@ def _without_copies(
         # Two rows in local time rightly share an instant when the clocks change.
         before, after = (pl.col("time") + pl.duration(hours=step) for step in (-1, 1))
         repeated &= (after.dt.hour() - before.dt.hour() + 24) % 24 == 2
-    copies = repeated & ~pl.struct(*identity, "count").is_first_distinct()
+    copies = repeated & ~pl.struct(*identity, "count", "content").is_first_distinct()
     rows = sieve.remove(rows, copies, "", "a copy of an earlier row", fault=False)
     if len(clashes := rows.filter(repeated).sort(identity, maintain_order=True)):
         first, second = (sieve.table.locate(row) for row in clashes["row"].head(2))

@@ -6,9 +6,10 @@ from forecaster.ingest import names, repeats
 from forecaster.ingest.set_aside import FEW_ROWS, FileReport
 from forecaster.settings import Settings, Source
 
-# A site's day is covered when the export has this share of the rows stored for it. Fewer are
-# strays, such as late entries.
+# A site's day is covered when the export has this share of the rows stored for it, and repeats
+# this share of their times. Other rows are additions, such as late entries.
 COVERED_SHARE = 1 / 3
+REPEATED_SHARE = 1 / 2
 # The days between covered ones are covered too, if this share of the span is.
 DENSE_SHARE = 0.8
 # A category with this share of a site's arrivals, which the export never names, is not its subject.
@@ -48,7 +49,8 @@ def merge(
     pairs = old.join(fresh, [KEY, COPY], suffix="\tnew")
     if has_ids:
         repeats.check_ids(pairs["time"] - pairs["time\tnew"], len(new), report.file)
-    covered = time.is_between(first, last) & _covered(old, fresh, pl.col("file") == report.file)
+    within = time.is_between(first, last)
+    covered = within & _covered(old, fresh, within, pl.col("file") == report.file)
     unmatched = old.with_columns(gone=covered | reread).join(fresh, [KEY, COPY], "anti")
     kept = unmatched.filter(~pl.col("gone"))
     values = [column for column in new.columns if column not in ("file", "digest")]
@@ -79,14 +81,30 @@ def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.Data
     ).with_columns(pl.int_range(pl.len()).over(KEY).alias(COPY))
 
 
-def _covered(old: pl.DataFrame, new: pl.DataFrame, same_file: pl.Expr) -> pl.Expr:
+def _covered(old: pl.DataFrame, new: pl.DataFrame, within: pl.Expr, same_file: pl.Expr) -> pl.Expr:
     """Over `old`: whether the export would have had the row, were it still true."""
-    sizes = (
-        new.group_by(SITE, DAY).len().join(old.group_by(SITE, DAY).len("was"), [SITE, DAY], "left")
+    minute = pl.struct(SITE, pl.col("time").dt.epoch("s") // 60)
+    repeated = minute.is_in(new.select(minute).to_series().implode())
+    was = (
+        old.with_columns(repeated=repeated)
+        .group_by(SITE, DAY)
+        .agg(
+            was=pl.len(),
+            repeated=pl.col("repeated").filter(within).mean(),
+            same_file=same_file.any(),
+        )
     )
-    days = sizes.filter(pl.col("len") >= COVERED_SHARE * pl.col("was").fill_null(0))
-    spans = days.group_by(SITE).agg(
-        pl.date_ranges(pl.min(DAY), pl.max(DAY)).explode().alias(DAY), covered=pl.len()
+    sizes = new.group_by(SITE, DAY).len().join(was, [SITE, DAY], "left")
+    share = pl.col("len") / pl.col("was")
+    days = sizes.filter(
+        share.is_null()
+        | (share >= COVERED_SHARE) & (pl.col("repeated") >= REPEATED_SHARE)
+        | (share >= DENSE_SHARE) & pl.col("same_file")
+    )
+    spans = (
+        days.filter(share.is_not_null())
+        .group_by(SITE)
+        .agg(pl.date_ranges(pl.min(DAY), pl.max(DAY)).explode().alias(DAY), covered=pl.len())
     )
     dense = spans.filter(pl.col("covered") >= DENSE_SHARE * pl.col(DAY).list.len()).explode(DAY)
     site_day = pl.struct(SITE, DAY)

@@ -127,6 +127,13 @@ def _values(table: Table, source: Source, id_key: bytes) -> list[pl.Series]:
     if source.count:
         text = table.text(source.count)
         values += [numbers.counts(text).alias("count"), numbers.is_blank(text).alias("blank")]
+        mapped = {fold(header) for header in (*source.columns.values(), *source.time, source.count)}
+        others = [header for header in table.headers if fold(header) not in mapped]
+        values.append(
+            table.cells.select(OVERFLOWS, *map(pl.selectors.by_name, others))
+            .hash_rows()
+            .alias("content")
+        )
     if source.id:
         values.append(_keyed_hashes(table.text(source.id), id_key).alias("id"))
     return values
@@ -158,6 +165,8 @@ def _sound(
     for key, header in source.columns.items():
         distinct = rows[key].drop_nulls().unique()
         totals = distinct.filter(distinct.str.to_lowercase().str.contains(names.TOTAL))
+        if source.count and totals.is_empty():
+            totals = _sums_of_the_rest(rows, key)
         if 0 < len(totals) < len(distinct):
             is_total = pl.col(key).is_in(totals.implode())
             rows = sieve.remove(rows, is_total, header, "a total of other rows", fault=False)
@@ -168,7 +177,7 @@ def _sound(
     rows = rows.lazy().with_columns(day=pl.col("time").dt.date()).collect(engine="streaming")
     day, latest = pl.col("day"), today + timedelta(3650 if source.kind == "covariates" else 1)
     rows = sieve.remove(
-        rows, day.is_null(), header, "not a date like 2024-03-31 or 2024-03-31 14:05"
+        rows, day.is_null(), header, "blank, or not a date like 2024-03-31 or 2024-03-31 14:05"
     )
     rows = sieve.remove(rows, day < EARLIEST, header, f"before {EARLIEST.year}")
     rows = sieve.remove(rows, day > latest, header, "in the future")
@@ -184,6 +193,19 @@ def _sound(
         years / 365.25, limits.SPAN_YEARS, "years", sieve.table.name, "Export fewer years."
     )
     return rows.drop("day")
+
+
+def _sums_of_the_rest(rows: pl.DataFrame, key: str) -> pl.Series:
+    """A name whose count is, time after time, exactly that of two or more others together."""
+    count = pl.col("count")
+    sums = (
+        rows.group_by("time", key)
+        .agg(count.sum())
+        .filter(count > 0, (count > 0).sum().over("time") > 2)
+    )
+    is_half = (2 * count == count.sum().over("time")).alias("is_half")
+    found = sums.with_columns(is_half).group_by(key).agg(pl.mean("is_half"), pl.len())
+    return found.filter(pl.col("is_half") > 0.9, pl.col("len") >= 7)[key]
 
 
 def _check_step(stamps: pl.Series, source: Source, name: str) -> None:

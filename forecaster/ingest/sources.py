@@ -107,8 +107,11 @@ class Feed:
     def _fetch(self, today: date) -> None:
         since = EARLIEST
         if self.table is not None and self.earlier[-1].mapping == self._mapping:
-            newest = self.table.select(pl.max("time").dt.date()).item()
-            since = min(newest, today) - timedelta(self.source.overlap_days)
+            # A site whose feed has stalled may yet send its backlog.
+            last = self.table.group_by(self.settings.levels).agg(pl.max("time").dt.date())["time"]
+            patience = timedelta(self.settings.forecast.inactive_after_days)
+            behind = min(day for day in last if day >= max(last) - patience)
+            since = min(behind, today) - timedelta(self.source.overlap_days)
         if len(table := database.fetch(self.source, since)):
             self._merge(
                 table, Read(self.source.name, "", secrets.token_hex(), self._mapping, ""), today

@@ -40,6 +40,12 @@ class Table:
     def headers(self) -> list[str]:
         return [header for header in self.cells.columns if header not in (ROW, OVERFLOWS)]
 
+    def hint(self, header: str) -> str:
+        """The nearest header, or all; but none if they may be a patient's row, not headers."""
+        if any(re.search(r"\d{5}|\d\d:\d\d|\d[-/.]\w+[-/.]\d", name) for name in self.headers):
+            return "Its first row may be data, and not a header."
+        return suggestion(header, self.headers)
+
     def has(self, header: str) -> bool:
         return fold(header) in map(fold, self.headers)
 
@@ -52,7 +58,7 @@ class Table:
         found = [name for name in self.headers if fold(name) == fold(header)]
         if not found:
             raise InputError(
-                f"{self.name} has no column {header!r}. {suggestion(header, self.headers)}"
+                f"{self.name} has no column {header!r}. {self.hint(header)}"
                 " Correct the file, or the settings."
             )
         return self.cells[found[0]]
@@ -137,8 +143,12 @@ def from_sheets(tables: dict[str, Table], name: str) -> Table:
             cells = table.cells.rename({h: main.get(fold(h), h) for h in table.headers})
             parts[sheet] = cells.with_columns(pl.col(ROW) + _SHEET_ROWS * len(parts))
     cells = pl.concat(parts.values(), how="diagonal")
-    sheets_per_row = (pl.col(ROW) // _SHEET_ROWS).n_unique().over(pl.struct(pl.exclude(ROW)))
-    if len(parts) > 1 and cells.select((sheets_per_row > 1).mean()).item() > 0.3:
+    sheet_of, content = cells[ROW] // _SHEET_ROWS, cells.drop(ROW).hash_rows()
+    is_main = sheet_of == sheet_of.mode().min()
+    copied = pl.DataFrame(
+        {"sheet": sheet_of, "copy": content.is_in(content.filter(is_main).implode())}
+    )
+    if (copied.filter(~is_main).group_by("sheet").mean()["copy"] > 0.8).any():
         raise InputError(
             f"{name} has the same rows in more than one sheet. Name those to read with `sheets` in"
             f" the source (--sheet for init). They are: {', '.join(parts)}."

@@ -63,10 +63,12 @@ def parse(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
 
 
 def join_columns(columns: list[pl.Series]) -> pl.Series:
-    """A date and a time of day, or a year, month and day and then any hour and minute, as one."""
+    """As one: a date, a time of day and any AM/PM; or year, month, day, any hour and minute."""
     if len(columns) == 1:
         return columns[0]
     parts = [column.cast(pl.String).str.strip_chars() for column in columns]
+    if len(parts) == 3 and is_half_of_day(parts[2]):
+        parts = [parts[0], _clock(parts[1]) + " " + parts[2]]
     if len(parts) > 2:
         parts = [parts[0] + "-" + parts[1] + "-" + parts[2], *parts[3:]]
     if len(parts) > 2:
@@ -75,6 +77,23 @@ def join_columns(columns: list[pl.Series]) -> pl.Series:
         r"[T ]0?0:00(:00(\.0+)?)?$", ""
     )  # A date cell may come with midnight.
     return day + " " + _clock(parts[1]) if len(parts) == 2 else day
+
+
+def is_half_of_day(text: pl.Series) -> bool:
+    return bool(text.count() and text.str.contains(r"(?i)^[ap]\.?m\.?$").all())
+
+
+def proven_order(text: pl.Series, where: str) -> DateOrder | None:
+    """Whether the day or the month comes first, if the column settles it."""
+    numbers = text.cast(pl.String).str.extract_groups(r"^\D*(?<a>\d\d?)[-/.](?<b>\d\d?)[-/.]")
+    dates = numbers.struct.unnest().cast(pl.Int64)
+    return _order(
+        dates.filter(
+            pl.max_horizontal("a", "b").is_between(13, 31), pl.min_horizontal("a", "b") <= 12
+        ),
+        None,
+        where,
+    )
 
 
 def _clock(text: pl.Series) -> pl.Series:
@@ -122,6 +141,8 @@ def _parse_distinct(text: pl.Series, order: DateOrder | None, where: str) -> pl.
     spaced = (
         text.str.to_lowercase()
         .str.strip_prefix("'")
+        .str.replace(r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)(:|$| )", "${1}-${2}-${3} ")
+        .str.strip_chars_end()
         .str.replace(r"^(\d{8})t?(\d\d)(\d\d)(\d\d)?(z|[+-]\d{4})?$", "${1} ${2}:${3}${5}")
         .str.replace_all(r"\s+", " ")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)([t ]|$)", "${1}-${2}-${3}${4}")

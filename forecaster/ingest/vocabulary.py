@@ -15,7 +15,10 @@ _ROLES = {
         r"hour|time|heure|hora|hour of (day|arrival)|time of day",
     ],
     "departure": [rf"(ed )?(depart(ure|ed)?|discharged?|left|check ?out|sortie){_WHEN}|time out"],
-    "id": [r"(ed )?(visit|attendance|encounter|episode|stay|presentation) ?(id|no|number|key)|csn"],
+    "id": [
+        r"(ed )?(visit|attendance|encounter|episode|stay|presentation) ?(id|no|number|key)",
+        r".*\bcsn\b.*",
+    ],
     "count": [
         rf"((n|no|num|number|total|daily|hourly|ed|a e|patient)( of)? )*{_VISITS}( (count|total))?",
         r"count|patients|n|y|passages|atendimentos|urgencias|volume|(n|num|number of) patients",
@@ -24,7 +27,7 @@ _ROLES = {
     "site": [
         rf"(site|d0){_NAME}",
         rf"(hospital|facility|hopital|instituicao|etablissement){_NAME}",
-        rf"(ed|emergency department|location|campus){_NAME}",
+        rf"(ed|emergency department|campus){_NAME}",
     ],
     "triage": [
         r"(triage|acuity|esi|ctas|ats|mts|manchester|priority)"
@@ -39,7 +42,8 @@ _ROLES = {
     "index": [r"column 1|unnamed \d+|index|row|id|weekday|dow|week|quarter"],
     "occupancy": [r".*\b(occup\w*|census|present|waiting|beds?|civieres?|trolleys?)\b.*"],
     "measure": [
-        r".*\b(admi\w+|wait\w*|temp\w*|deaths?|mortality|lwbs|discharg\w+|breach\w*|rain\w*|aqi|age|holiday|staff|nurses?|los)\b.*"
+        r".*\b(admi\w+|wait\w*|temp\w*|deaths?|mortality|lwbs|discharg\w+|breach\w*|rain\w*|aqi|age|holiday|staff|nurses?|los)\b.*",
+        r"evening|night|(fe)?males?",
     ],
 }
 _TRIAGE_LEVEL = re.compile(

@@ -83,6 +83,9 @@ def network_content(
     )
     return _common(outlook, place, settings) | {
         "within": "",
+        "unrostered_sites": [
+            tree.label(s) for s in tree.sites if _unrostered(_week_shifts(outlook, s))
+        ],
         "level": tree.levels[-1],
         "levels": len(tree.levels),
         "rows": rows,

@@ -135,3 +135,9 @@ def test_a_tiny_daily_feed_that_never_says_zero_means_zero_by_no_row():
     mean = made.daily.mean()
     made.daily[made.daily == 0] = np.nan
     assert np.nanmean(history(made).actual) == pytest.approx(mean, rel=0.03)
+
+
+def test_a_mistyped_count_is_suspect():
+    made = record()
+    made.daily[0, -4] = 9999
+    assert unusual(history(made).daily) == {116: State.SUSPECT}

@@ -8,7 +8,7 @@ import pytest
 
 from forecaster.demo.network import generate
 from forecaster.ingest import files
-from tests.project import Project, daily_csv
+from tests.project import PLACE, Project, daily_csv
 
 VISITS = generate(2, 20, 0, date(2023, 2, 1)).visits.with_row_index("visit_id", 4_000_000)
 DAY = pl.col("arrival").dt.day()
@@ -47,8 +47,9 @@ def test_a_later_export_corrects_and_removes_and_every_change_is_counted(project
 def test_one_sites_file_leaves_the_other_sites_alone(project):
     for (site,), log in VISITS.group_by("site"):
         project.write(log.drop("site", "region"), f"drop/{site}.csv")
-    project.init_path("drop")
-    project.edit('fixed.site = "drop"', 'columns.site = "(file)"')
+    init = ("init", project.folder / "drop", *PLACE)
+    assert "--site NAME" in project.cli(*init, code=2).stderr
+    project.cli(*init, "--column", "site=(file)")
     counts = project.history().group_by("site").agg(pl.sum("count"))
     assert dict(counts.rows()) == dict(VISITS["site"].value_counts().rows())
 
@@ -231,3 +232,28 @@ def test_rows_in_another_order_give_the_same_run(tmp_path):
         folder = project.run("2023-02-01", "--no-email")
         outputs.append({path.name: path.read_text() for path in folder.glob("*.csv")})
     assert len(outputs[0]) == 3 and outputs[0] == outputs[1]
+
+
+def test_files_chosen_by_the_date_of_discharge_add_up(project):
+    left = VISITS.drop_nulls().with_columns(pl.col("departure") + pl.duration(hours=6))
+    days = left.sort("departure").group_by(
+        pl.col("departure").dt.date().alias("day"), maintain_order=True
+    )
+    history = after_exports(
+        project, *((str(day), log.drop("day", strict=False)) for (day,), log in days)
+    )
+    assert history["count"].sum() == len(left)
+
+
+def test_the_order_of_dates_that_init_saw_serves_for_later_files(project):
+    exports = (
+        ("1", "date,site,visits\n28/02/2023,A,9\n"),
+        ("2", "date,site,visits\n01/03/2023,A,8\n"),
+    )
+    assert after_exports(project, *exports)["time"].to_list() == ["2023-02-28", "2023-03-01"]
+
+
+def test_a_log_that_has_lost_its_header_shows_no_cell(project):
+    project.init(VISITS)
+    project.write("Secret Name,9430000000,01Feb2023:00:17:00,Riverside\n" * 3)
+    assert "Secret" not in project.cli("ingest", code=2).output

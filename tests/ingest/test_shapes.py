@@ -166,6 +166,29 @@ SHAPES = {
             )
         ),
     ),
+    "visits with AM or PM apart": (
+        VISITS,
+        lambda: VISITS.select(
+            "site",
+            "triage",
+            date=ARRIVAL.dt.date(),
+            time=ARRIVAL.dt.strftime("%I:%M"),
+            half=ARRIVAL.dt.strftime("%p"),
+        ),
+    ),
+    "visits from SAS": (VISITS, lambda: VISITS.write_csv(datetime_format="%d%b%Y:%T")),
+    "a total with an ordinary name": (
+        BY_TRIAGE,
+        lambda: pl.concat(
+            [
+                BY_TRIAGE,
+                BY_TRIAGE.group_by("date", "triage")
+                .agg(pl.sum("visits"))
+                .with_columns(site=pl.lit("England")),
+            ],
+            how="diagonal",
+        ),
+    ),
     "visits the American way": (
         VISITS,
         lambda: VISITS.write_csv(datetime_format="%-m/%-d/%Y %-I:%M %p"),
@@ -218,7 +241,13 @@ def test_a_site_column_added_later_is_read_whatever_its_name(project):
         (DAILY.rename({"visits": "adults"}).with_columns(children=3), "--column count=NAME"),
         (VISITS.select("site", seen=ARRIVAL, done="departure"), "--column time=NAME"),
         (DAILY.select("date", Klinik="site", Faelle="visits"), "--kind visits"),
-        (xlsx({"all": VISITS, "copy": VISITS}), "--sheet"),
+        (xlsx({"all": VISITS, "copy": VISITS.head(300)}), "--sheet"),
+        (pl.concat([VISITS, VISITS.tail(2000)]), "--column id=NAME"),
+        (pl.concat(DAILY.with_columns(sex=pl.lit(sex)) for sex in "FM"), "--add-repeats"),
+        (
+            VISITS.select(ARRIVAL.dt.date(), visit_number=pl.int_range(pl.len()) % 3),
+            "names a patient",
+        ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
