@@ -162,6 +162,8 @@ class Forecasting(Section):
     hours: int = Field(168, ge=24, le=672)
     paths: int = Field(1000, ge=200, le=10_000)
     seed: int = Field(0, ge=0)
+    reconcile: Literal["mint", "bottom-up", "top-down", "middle-out"] = "mint"
+    middle_level: str | None = None
     inactive_after_days: int = Field(28, ge=1, le=365)
 
 
@@ -279,6 +281,7 @@ class Settings(Section):
             raise ValueError("no source has arrivals")
         if self.triage_scale and not self.category:
             raise ValueError("`triage_scale` needs a `category`")
+        self._check_keys("forecast.middle_level", filter(None, [self.forecast.middle_level]))
         self._check_keys("aliases", self.aliases)
         for source in self.sources:
             given = {*source.columns, *source.fixed, *source.across} - {"hour"}

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from scipy.signal import lfilter
 
 from forecaster.core.covariates import Covariate
 from forecaster.core.plans import Event, Plans
-from forecaster.core.ranges import P10, P90, PERCENTILES, read_ranges
+from forecaster.core.ranges import P10, P90, PERCENTILES, by_week, read_ranges
 from forecaster.core.tables import daily_table, hourly_table
 from forecaster.demo.network import generate
 from forecaster.forecasting.issue import issue_forecast
@@ -66,7 +67,11 @@ def test_means_paths_and_printed_numbers_add_up(tree, seed, first):
     daily, hourly = np.vstack([d.daily for d in drawn]), np.vstack([d.hourly for d in drawn])
     by_day = np.add.reduceat(hourly, forecast.hours.day_starts[:8], axis=1)
     np.testing.assert_array_equal(by_day, daily[:, :8])
-    for paths, published in ((daily[:, :28], ranges.daily), (hourly[:, :168], ranges.hourly)):
+    for paths, published in (
+        (daily[:, :28], ranges.daily),
+        (by_week(daily), ranges.weekly),
+        (hourly[:, :168], ranges.hourly),
+    ):
         summed = np.percentile(tree.sum_up(paths), PERCENTILES, axis=-1, method="inverted_cdf")
         np.testing.assert_array_equal(np.moveaxis(summed, 0, -1), published)
         assert (published >= 0).all() and (np.diff(published) >= 0).all()
@@ -150,3 +155,17 @@ def test_hourly_ranges_widen_to_cover_bursts_within_the_day():
         actual = made.hierarchy.sum_up(made.hourly[:, start : start + 168])
         inside.append(coverage(actual, read_ranges(forecast, 0, 168).hourly))
     assert np.mean(inside, axis=(0, 2)) == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize("lasting", [0.0, 0.9])
+def test_week_totals_are_covered_whether_or_not_surprises_last(lasting):
+    random = np.random.default_rng(0)
+    made = builders.record(days=1400, size=1000)
+    shocks = lfilter([np.sqrt(1 - lasting**2)], [1, -lasting], random.normal(0, 0.08, 1400))
+    made.daily[:] = np.rint(made.daily * np.exp(shocks))
+    members, inside = builders.members(made), []
+    for day in range(400, 1370, 15):
+        forecast = issue_forecast(members, made.first + timedelta(day), ("structural",))
+        actual = by_week(made.hierarchy.sum_up(made.daily[:, day : day + 28]))
+        inside.append(coverage(actual, read_ranges(forecast, 28, 0).weekly))
+    assert np.mean(inside) == pytest.approx(0.8, abs=0.07)

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from forecaster.core.arrays import Bools, Floats, Ints
+from forecaster.core.arrays import Bools, Floats, Ints, ratio
 from forecaster.core.calendar import Days, Hours
 from forecaster.core.hierarchy import Hierarchy
 
-# How much of one day's shock, and of one hour's, is still there in the next.
-DAY_PERSISTENCE = 0.7
+# How much of one hour's shock is still there in the next.
 HOUR_PERSISTENCE = 0.5
 
 
@@ -20,11 +19,14 @@ HOUR_PERSISTENCE = 0.5
 class Spread:
     """Relative variances of the shocks that multiply each node's rate, beyond count noise.
 
-    `daily` is (nodes, days). `hourly` is (nodes,), and moves arrivals within their day.
+    `daily` is (nodes, days), and `persistence` (nodes,) is how much of a day's shock lasts to the
+    next. A category's shock moves arrivals within its site. `hourly` is (nodes,), and moves
+    arrivals within their day.
     A flag is false where too few past errors were known, so that a wide prior stands in.
     """
 
     daily: Floats
+    persistence: Floats
     hourly: Floats
     days_calibrated: bool
     hours_calibrated: bool
@@ -80,9 +82,20 @@ class Forecast:
             rows = self.hierarchy.series_of(site)
             lineages = self.hierarchy.ancestors[:, rows].T
             shocks = {n: shocks.get(n) or self._shocks(n, hours) for n in np.unique(lineages)}
+            own_day, own_hour = (
+                np.array([shocks[n][unit] for n in lineages[:, -1]]) for unit in (0, 1)
+            )
+            shared_day, shared_hour = (
+                np.prod([shocks[n][unit] for n in lineages[0, :-1]], axis=0) for unit in (0, 1)
+            )
+            rates = self.daily[rows, :, None] * own_day
+            if self.hierarchy.category:
+                rates *= ratio(self.daily[rows].sum(axis=0)[:, None], rates.sum(axis=0))
             drawn = [
-                self._draw_series(series, [shocks[node] for node in lineage], hourly_days)
-                for series, lineage in enumerate(lineages, rows.start)
+                self._draw_series(series, *shocked, hourly_days)
+                for series, shocked in enumerate(
+                    zip(rates * shared_day, own_hour * shared_hour, strict=True), rows.start
+                )
             ]
             yield SitePaths(site, *(np.stack(part) for part in zip(*drawn, strict=True)))
 
@@ -94,17 +107,19 @@ class Forecast:
         by_hour = np.full(hours, self.spread.hourly[node])
         return (
             _multipliers(
-                self.generator(0, node), self.spread.daily[node], DAY_PERSISTENCE, self.paths
+                self.generator(0, node),
+                self.spread.daily[node],
+                self.spread.persistence[node],
+                self.paths,
             ),
             _multipliers(self.generator(1, node), by_hour, HOUR_PERSISTENCE, self.paths),
         )
 
     def _draw_series(
-        self, series: int, shocks: list[tuple[Floats, Floats]], hourly_days: int
+        self, series: int, rates: Floats, by_hour: Floats, hourly_days: int
     ) -> tuple[Ints, Ints]:
         random = self.generator(2, series)
-        by_day, by_hour = (np.prod(part, axis=0) for part in zip(*shocks, strict=True))
-        daily = random.poisson(self.daily[series, :, None] * by_day).astype(np.int32)
+        daily = random.poisson(rates).astype(np.int32)
         weights = self.hour_shares[series, : len(by_hour), None] * by_hour
         hourly = np.empty(weights.shape, np.int32)
         edges = [*self.hours.day_starts, len(self.hours)]

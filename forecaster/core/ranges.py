@@ -18,11 +18,19 @@ def percentiles(paths: np.ndarray, wanted: tuple[float, ...] = PERCENTILES) -> F
     return np.sort(paths, axis=-1)[..., ranks].astype(float)
 
 
+def by_week(daily: np.ndarray) -> np.ndarray:
+    """Axis 1 summed over each whole seven days from the first."""
+    weeks = daily.shape[1] // 7
+    days = daily[:, : 7 * weeks].reshape(len(daily), weeks, 7, *daily.shape[2:])
+    return np.asarray(days.sum(axis=2, dtype=daily.dtype))
+
+
 @dataclass(frozen=True)
 class Ranges:
     """(nodes, times, percentiles)."""
 
     daily: Floats
+    weekly: Floats
     hourly: Floats
 
 
@@ -31,11 +39,12 @@ class RangeReader:
 
     def __init__(self, hierarchy: Hierarchy, days: int, hours: int) -> None:
         self._hierarchy, self._days, self._hours = hierarchy, days, hours
-        self._found = np.empty((len(hierarchy.nodes), days + hours, len(PERCENTILES)))
+        self._found = np.empty((len(hierarchy.nodes), days + days // 7 + hours, len(PERCENTILES)))
         self._sums: dict[int, Ints] = {}
 
     def add(self, drawn: SitePaths) -> None:
-        paths = np.hstack([drawn.daily[:, : self._days], drawn.hourly[:, : self._hours]])
+        daily = drawn.daily[:, : self._days]
+        paths = np.hstack([daily, by_week(daily), drawn.hourly[:, : self._hours]])
         tree = self._hierarchy
         rows = tree.series_of(drawn.site)
         if tree.category:
@@ -48,7 +57,7 @@ class RangeReader:
                 self._found[node] = percentiles(self._sums.pop(node))
 
     def ranges(self) -> Ranges:
-        return Ranges(self._found[:, : self._days], self._found[:, self._days :])
+        return Ranges(*np.split(self._found, np.cumsum([self._days, self._days // 7]), axis=1))
 
 
 def read_ranges(forecast: Forecast, days: int, hours: int) -> Ranges:

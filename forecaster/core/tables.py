@@ -11,7 +11,7 @@ from forecaster.core.arrays import Floats, Ints
 from forecaster.core.forecast import Forecast
 from forecaster.core.health import State
 from forecaster.core.hierarchy import Hierarchy
-from forecaster.core.ranges import PERCENTILES, Ranges
+from forecaster.core.ranges import PERCENTILES, Ranges, by_week
 from forecaster.core.record import Record
 from forecaster.errors import InputError
 
@@ -23,6 +23,23 @@ def daily_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
     nodes = np.arange(len(forecast.hierarchy.nodes))
     times = pl.Series("time", forecast.days.dates[:days])
     return _forecast_table(forecast, nodes, times, forecast.daily[:, :days], ranges.daily)
+
+
+def weekly_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
+    """Totals of each seven days from the issue date; `time` is the first of them."""
+    days = 7 * ranges.weekly.shape[1]
+    nodes = np.arange(len(forecast.hierarchy.nodes))
+    times = pl.Series("time", forecast.days.dates[:days:7])
+    return _forecast_table(forecast, nodes, times, by_week(forecast.daily[:, :days]), ranges.weekly)
+
+
+def explanation_table(forecast: Forecast, parts: dict[str, Floats], days: int) -> pl.DataFrame:
+    tree = forecast.hierarchy
+    grid = _grid(tree, np.arange(len(tree.nodes)), pl.Series("time", forecast.days.dates[:days]))
+    columns = (parts | {"mean": forecast.daily}).items()
+    return grid.with_columns(
+        pl.Series(name, tree.sum_up(v[:, :days]).ravel()) for name, v in columns
+    )
 
 
 def hourly_table(forecast: Forecast, ranges: Ranges, start: int = 0) -> pl.DataFrame:

@@ -6,10 +6,11 @@ from datetime import date
 
 import numpy as np
 
-from forecaster.core.arrays import Floats, Ints
+from forecaster.core.arrays import Floats, Ints, ratio
+from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
-from forecaster.forecasting.members import Members, Unavailable
+from forecaster.forecasting.members import Means, Members, Unavailable
 
 # Not a multiple of seven, so that each lead meets every weekday.
 EVERY_DAYS = 13
@@ -23,14 +24,25 @@ HOURLY_DAYS = 14
 class Archive:
     """Columns are (issue time, lead) pairs whose outcome is known by today's issue time.
 
-    `actual` and each model's `means` are (today's series, columns), NaN where not observed or not
-    forecast. `lead_days` is 0 for the first day. `issue` numbers the issue times.
+    `actual` is (today's series, columns), NaN where not observed. Each model's `means` are base
+    forecasts (today's nodes, columns), NaN where it made none. `lead_days` is 0 for the first day.
+    `issue` numbers the issue times.
     """
 
+    hierarchy: Hierarchy
     actual: Floats
     means: dict[str, Floats]
     lead_days: Ints
     issue: Ints
+
+    def errors(self, base: Floats) -> Floats:
+        """(nodes, columns): base forecasts less outcomes, over the share that was observed."""
+        tree = self.hierarchy
+        series = base[tree.series_rows]
+        known = np.isfinite(series + self.actual)
+        seen, whole = tree.sum_up(np.where(known, series, 0)), tree.sum_up(np.nan_to_num(series))
+        errors = base * ratio(seen, whole, 1.0) - tree.sum_up(np.where(known, self.actual, 0))
+        return np.where(tree.sum_up(known * 1.0) > 0, errors, np.nan)
 
 
 def issue_dates(first_day: date, issue: date) -> list[date]:
@@ -41,7 +53,7 @@ def issue_dates(first_day: date, issue: date) -> list[date]:
 
 
 def gather(members: Members, history: History, names: list[str], unit: Unit) -> Archive:
-    hourly = unit == "hour"
+    tree, hourly = history.hierarchy, unit == "hour"
     actual = history.actual_hours if hourly else history.actual
     day_of = history.hours.day if hourly else np.arange(len(history.days))
     reach = min(HOURLY_DAYS, members.days) if hourly else members.days
@@ -51,15 +63,27 @@ def gather(members: Members, history: History, names: list[str], unit: Unit) -> 
     number = np.repeat(np.arange(len(dates)), [len(span) for span in spans])
     columns = np.concatenate([np.zeros(0, int), *spans])
 
-    rows = {path: row for row, path in enumerate(history.hierarchy.series)}
-    means = {name: np.full((len(rows), len(columns)), np.nan) for name in names}
+    means = {name: np.full((len(tree.nodes), len(columns)), np.nan) for name in names}
     for name, table in means.items():
         for i, issue in enumerate(dates):
             with suppress(Unavailable):
-                then = members.means(name, unit, issue)
-                kept = [row for row, path in enumerate(then.series) if path in rows]
-                where = np.ix_([rows[then.series[row]] for row in kept], number == i)
-                table[where] = then.values[kept, : len(spans[i])]
+                table[:, number == i] = _on_tree(members.means(name, unit, issue), tree)[
+                    :, : len(spans[i])
+                ]
     return Archive(
-        actual[:, columns].astype(float), means, day_of[columns] - starts[number], number
+        tree, actual[:, columns].astype(float), means, day_of[columns] - starts[number], number
     )
+
+
+def _on_tree(then: Means, tree: Hierarchy) -> Floats:
+    """An earlier forecast on today's nodes. A parent loses the share of series that have left."""
+    if then.series == tree.series:
+        return then.values
+    earlier = Hierarchy(tree.levels, tree.category, then.series)
+    series = then.values[earlier.series_rows]
+    stayed = np.array([path in tree.index for path in then.series])
+    kept = then.values * ratio(
+        earlier.sum_up(series * stayed[:, None]), earlier.sum_up(series), 1.0
+    )
+    rows = np.array([earlier.index.get(node, -1) for node in tree.nodes])
+    return np.where(rows[:, None] >= 0, kept[rows], np.nan)

@@ -4,28 +4,25 @@ import numpy as np
 from scipy.optimize import nnls
 
 from forecaster.core.arrays import Floats, ratio
-from forecaster.core.hierarchy import Hierarchy
 from forecaster.forecasting.archive import Archive
 
 # How many archived issue times it takes for the errors to count as much as the prior.
 PRIOR_ISSUES = 12
 
 
-def learn_weights(
-    hierarchy: Hierarchy, archive: Archive, prior: dict[str, float]
-) -> dict[str, float]:
+def learn_weights(archive: Archive, prior: dict[str, float]) -> dict[str, float]:
     """Non-negative weights that sum to one: least squares, shrunk toward `prior`.
 
     Every level counts the same, however many nodes it has.
     """
     start = np.array(list(prior.values())) / sum(prior.values())
-    misses = np.stack([archive.means[name] - archive.actual for name in prior], axis=-1)
+    misses = np.stack([archive.errors(archive.means[name]) for name in prior], axis=-1)
     known = np.asarray(np.isfinite(misses).all(axis=-1))
     issues = len(np.unique(archive.issue[known.any(axis=0)]))
     if len(prior) == 1 or not issues:
         return dict(zip(prior, start.tolist(), strict=True))
 
-    by_node = hierarchy.sum_up(np.where(known[..., None], misses, 0))
+    hierarchy, by_node = archive.hierarchy, np.where(known[..., None], misses, 0)
     gram = 1e-9 * np.eye(len(prior))
     for depth in range(hierarchy.depths):
         level = by_node[hierarchy.at(depth)].reshape(-1, len(prior))

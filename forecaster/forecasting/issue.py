@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
+import numpy as np
+
 from forecaster.core.arrays import Floats
 from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
@@ -13,6 +15,7 @@ from forecaster.forecasting import archive
 from forecaster.forecasting.blend import blend, learn_weights
 from forecaster.forecasting.calibrate import Errors, calibrate
 from forecaster.forecasting.members import Members, Unavailable
+from forecaster.forecasting.reconcile import reconcile
 from forecaster.models.hour_profile import DEFAULT_PROFILE
 from forecaster.models.registry import MODELS
 from forecaster.progress import track
@@ -20,7 +23,7 @@ from forecaster.settings import Settings
 
 # The product's own blends, with the weights that they start from.
 DEFAULT_BLEND: dict[Unit, dict[str, float]] = {
-    "day": {"structural": 0.75, "hierstt": 0.25},
+    "day": {"structural": 0.5, "hierstt": 0.25, "lightgbm": 0.25},
     "hour": {"structural": 1.0},
 }
 LAST_RESORTS = ("structural", "weekday-mean")
@@ -58,7 +61,7 @@ def issue_forecast(
     if has_hours.any():
         hourly = _blend(members, history, "hour", _prior(models, "hour"))
         shape = hourly.means
-        hour_errors = Errors.of(tree, hourly.archive, hourly.past)
+        hour_errors = Errors.of(hourly.archive, hourly.past, hourly=True)
         only_hourly = {name: why for name, why in hourly.fallbacks.items() if name not in fallbacks}
         fallbacks = fallbacks | {f"hourly {name}": why for name, why in only_hourly.items()}
 
@@ -73,7 +76,7 @@ def issue_forecast(
         unadjusted=daily.means,
         hour_shares=grid.shares((shape + 1e-9) * is_open[tree.site_of]),
         has_hours=has_hours,
-        spread=calibrate(history, Errors.of(tree, daily.archive, daily.past), hour_errors, days),
+        spread=calibrate(history, daily.archive, daily.past, hour_errors, days),
         paths=members.settings.forecast.paths,
         seed=members.settings.forecast.seed,
         model=models[0] if len(models) == 1 else "blend",
@@ -116,8 +119,14 @@ def _blend(members: Members, history: History, unit: Unit, prior: dict[str, floa
         reasons = "; ".join(f"{name}: {reason}" for name, reason in fallbacks.items())
         raise RunError(f"No model could forecast from {history.issue}. {reasons}")
     past = archive.gather(members, history, list(means), unit)
-    weights = learn_weights(history.hierarchy, past, {name: prior.get(name, 1) for name in means})
-    return _Blended(blend(means, weights), blend(past.means, weights), past, weights, fallbacks)
+    weights = learn_weights(past, {name: prior.get(name, 1) for name in means})
+    tree, base, earlier = history.hierarchy, blend(means, weights), blend(past.means, weights)
+    # The archive is reconciled as today's forecast is, so that its errors are those to expect.
+    both = np.hstack([base, np.nan_to_num(earlier)])
+    both = reconcile(tree, both, past.errors(earlier), members.settings.forecast)
+    today, then = np.hsplit(both, [base.shape[1]])
+    then = np.where(np.isnan(earlier[tree.series_rows]), np.nan, then)
+    return _Blended(today, then, past, weights, fallbacks)
 
 
 def _label(forecast: Forecast) -> str:

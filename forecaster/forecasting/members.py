@@ -18,7 +18,6 @@ from forecaster.core.hierarchy import Node
 from forecaster.core.record import Record
 from forecaster.core.tables import Unit
 from forecaster.errors import InputError
-from forecaster.forecasting.reconcile import reconcile
 from forecaster.models.protocol import Context, State, TooLittleHistory
 from forecaster.models.registry import MODELS
 from forecaster.settings import Settings
@@ -27,6 +26,7 @@ from forecaster.store.cache import Arrays, Cache
 log = logging.getLogger(__name__)
 
 ANCHOR_EVERY_DAYS = 182
+_LIBRARIES = ("holidays", "lightgbm", "numpy", "scipy", "statsmodels", "torch", "tzdata")
 
 
 class Unavailable(Exception):
@@ -35,7 +35,7 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True)
 class Means:
-    """Reconciled means (series, times) of the series that were active on the morning."""
+    """Base means (nodes, times), with the series that were active on the morning."""
 
     series: tuple[Node, ...]
     values: Floats
@@ -96,7 +96,7 @@ class Members:
         paths = "\n".join("\t".join(path) for path in history.hierarchy.series)
         return {
             "series": np.frombuffer(paths.encode(), np.uint8),
-            "means": reconcile(history.hierarchy, base).astype(np.float32),
+            "means": base.astype(np.float32),
         }
 
     def _anchor_state(self, name: str, unit: Unit, issue: date) -> State | None:
@@ -126,5 +126,5 @@ def _code_digest() -> str:
     """Cached forecasts must not outlive the code that made them."""
     root = Path(forecaster.__file__).parent
     files = (f for part in ("core", "models", "forecasting") for f in (root / part).rglob("*.py"))
-    libraries = repr([version(name) for name in ("holidays", "numpy", "scipy", "torch", "tzdata")])
+    libraries = repr([version(name) for name in _LIBRARIES])
     return sha256(libraries.encode() + b"".join(f.read_bytes() for f in sorted(files))).hexdigest()

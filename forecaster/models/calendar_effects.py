@@ -45,13 +45,19 @@ class CalendarEffects:
 
     def factors(self, history: History, ahead: int = 0) -> Floats:
         """(nodes, days) over the history, and `ahead` days more."""
+        return np.asarray(np.exp(np.sum([*self.parts(history, ahead).values()], axis=0)))
+
+    def parts(self, history: History, ahead: int) -> dict[str, Floats]:
+        """The terms of the factors' logs."""
         past = len(history.days)
         weekday = history.calendar.days(history.days.first, past + ahead).weekday
         recency = np.append(_recency(past, DRIFT_HALF_LIFE_DAYS), np.ones(ahead))
-        logs = _apply(_designs(history, ahead, self.holidays), self.effects)
-        logs += self.drift[:, weekday] * recency
-        logs += (_planned(history, ahead) * self.planned[:, None]).sum(axis=-1)
-        return np.asarray(np.exp(logs))
+        plain = self.effects[:, weekday]
+        return {
+            "weekday": plain + self.drift[:, weekday] * recency,
+            "holiday": _apply(_designs(history, ahead, self.holidays), self.effects) - plain,
+            "events": (_planned(history, ahead) * self.planned[:, None]).sum(axis=-1),
+        }
 
 
 def fit(history: History) -> CalendarEffects:

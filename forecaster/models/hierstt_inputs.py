@@ -48,7 +48,12 @@ class Inputs:
         if self.basis is None:
             return None
         signals = level.signals(self.history, self.basis.calendar.factors(self.history))
-        found = level.predict(self.history, signals, self.basis.coefficients, issues, self.horizon)
+        eves, leads = (
+            np.repeat(issues - 1, self.horizon),
+            np.tile(np.arange(self.horizon) + 1, len(issues)),
+        )
+        found = level.predict(self.history, signals, self.basis.coefficients, eves, leads)
+        found = found.reshape(len(found), len(issues), self.horizon)
         return self._tensor(np.log1p(found[self.places]).transpose(1, 0, 2))
 
     def panel(self) -> Panel:

@@ -105,20 +105,29 @@ def fit(history: History, found: Signals) -> Floats:
     return coefficients
 
 
-def predict(
-    history: History, found: Signals, coefficients: Floats, issues: Ints, days: int
-) -> Floats:
-    """(nodes, issues, days) of calendar-adjusted arrivals; `issues` count from the first day."""
-    tree = history.hierarchy
-    eves, leads = np.repeat(issues - 1, days), np.tile(np.arange(1, days + 1), len(issues))
+def parts(
+    history: History, found: Signals, coefficients: Floats, eves: Ints, leads: Ints
+) -> dict[str, Floats]:
+    """The terms (nodes, pairs) of each log level, as forecast at the end of `eves` for `leads`."""
     blend = np.array([np.interp(leads, LEADS_DAYS, unit) for unit in np.eye(len(LEADS_DAYS))])
-    by_lead = np.einsum("kl,skf->slf", blend, coefficients)[np.minimum(tree.depth, 1)]
-    level = np.exp(
-        found.averages[BASE][:, eves] + (found.features(eves, leads) * by_lead).sum(axis=-1)
+    by_lead = np.einsum("kl,skf->slf", blend, coefficients)[np.minimum(history.hierarchy.depth, 1)]
+    recent, seasonal = np.split(
+        found.features(eves, leads) * by_lead, [len(HALF_LIVES_DAYS) - 1], -1
     )
+    normal = found.averages[0][:, eves]
+    trend = found.averages[BASE][:, eves] - normal + recent.sum(axis=-1)
+    return {"normal": normal, "season": seasonal.sum(axis=-1), "recent_trend": trend}
+
+
+def predict(
+    history: History, found: Signals, coefficients: Floats, eves: Ints, leads: Ints
+) -> Floats:
+    """(nodes, pairs) of calendar-adjusted arrivals."""
+    tree = history.hierarchy
+    level = np.exp(np.sum([*parts(history, found, coefficients, eves, leads).values()], axis=0))
     for depth in range(1, tree.depths):
         level[tree.at(depth)] *= level[tree.parent[tree.at(depth)]]
-    return np.asarray(level).reshape(len(level), len(issues), days)
+    return np.asarray(level)
 
 
 def _prior(lead: int, share: int) -> list[float]:

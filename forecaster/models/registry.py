@@ -25,6 +25,8 @@ MODELS = {
     "weekday-mean": Entry("baselines:WeekdayMean"),
     "seasonal-naive": Entry("baselines:SeasonalNaive"),
     "structural": Entry("structural:Structural"),
+    "ets": Entry("ets:ETS", units=("day",)),
+    "lightgbm": Entry("boosted:Boosted", units=("day",)),
     "hierstt": Entry("hierstt:HierSTT", units=("day",), anchored=True),
 }
 

@@ -38,8 +38,8 @@ class Structural:
     def predict(self, history: History, days: int) -> Floats:
         factors = self.calendar.factors(history, days)
         signals = level.signals(history, factors[:, :-days])
-        today = np.array([len(history.days)])
-        daily = level.predict(history, signals, self.coefficients, today, days)[:, 0]
+        eves, leads = np.full(days, len(history.days) - 1), np.arange(1, days + 1)
+        daily = level.predict(history, signals, self.coefficients, eves, leads)
         daily = daily * factors[:, -days:]
         if self.profile is None:
             return daily

@@ -118,6 +118,7 @@ def _common(outlook: Outlook, place: Place, settings: Settings) -> Values:
         "cautions": cautions.cautions(outlook, place.node),
         "plans": cautions.plans(outlook, place.node),
         "days": days,
+        "week_ranges": outlook.ranges.weekly[node][:, [P10, P90]].tolist(),
         "shifts": shifts,
         "unrostered": _unrostered(shifts),
         "daily_chart": charts.daily_chart(outlook, node),

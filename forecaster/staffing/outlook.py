@@ -9,7 +9,8 @@ from forecaster.core.arrays import Ints
 from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
 from forecaster.core.ranges import RangeReader, Ranges
-from forecaster.core.tables import daily_table, hourly_table
+from forecaster.core.tables import daily_table, explanation_table, hourly_table, weekly_table
+from forecaster.forecasting.explain import explain
 from forecaster.ingest.roster import Roster
 from forecaster.progress import track
 from forecaster.settings import Settings
@@ -38,7 +39,13 @@ class Outlook:
         return tree.whole_numbers(tree.sum_up(self.forecast.daily[:, : self.days]))
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        tables = {"daily": daily_table(self.forecast, self.ranges)}
+        tables = {
+            "daily": daily_table(self.forecast, self.ranges),
+            "weekly": weekly_table(self.forecast, self.ranges),
+            "explanation": explanation_table(
+                self.forecast, explain(self.history, self.forecast), self.days
+            ),
+        }
         if self.forecast.has_hours.any():
             tables["hourly"] = hourly_table(self.forecast, self.ranges)
         return tables if self.shifts is None else tables | {"staffing": self.shifts}

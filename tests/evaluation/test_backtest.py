@@ -71,3 +71,17 @@ def test_history_from_hides_earlier_data(project):
 def test_an_impossible_plan_is_refused(project, options, says):
     project.init(daily_csv())
     assert says in backtest(project, f"{options} --issues 2", code=2)[0].stderr
+
+
+def test_twelve_weeks_ahead_with_their_totals(project):
+    project.init(daily_csv(days=100))
+    project.edit("# days = 28", "days = 84")
+    folder = project.run("2023-04-12", "--no-email")
+    daily, weekly = (
+        pl.read_parquet(folder / f"{name}.parquet").filter(site="A") for name in ("daily", "weekly")
+    )
+    assert weekly["time"].equals(daily["time"].gather_every(7)) and len(weekly) == 12
+    assert weekly["mean"].to_numpy() == pytest.approx(
+        daily["mean"].to_numpy().reshape(12, 7).sum(axis=1)
+    )
+    assert weekly["p90"][0] < daily["p90"].head(7).sum()

@@ -27,7 +27,7 @@ def test_the_blend_leans_to_the_model_that_erred_less():
 
 def test_with_too_little_history_the_others_carry_on_and_it_is_named():
     forecast = builders.forecast(builders.record(days=60), models=())
-    assert forecast.model == "blend without hierstt"
+    assert forecast.model == "blend without hierstt and lightgbm"
     assert forecast.weights == {"structural": 1}
     assert "140 days" in forecast.fallbacks["hierstt"]
 

@@ -231,7 +231,7 @@ def test_rows_in_another_order_give_the_same_run(tmp_path):
         project.init(log)
         folder = project.run("2023-02-01", "--no-email")
         outputs.append({path.name: path.read_text() for path in folder.glob("*.csv")})
-    assert len(outputs[0]) == 3 and outputs[0] == outputs[1]
+    assert len(outputs[0]) == 5 and outputs[0] == outputs[1]
 
 
 def test_files_chosen_by_the_date_of_discharge_add_up(project):

@@ -56,7 +56,7 @@ def test_the_demo_writes_every_table_and_labels_every_report(demo):
     pdfs = list(demo.glob("reports/*.pdf"))
     assert len(pdfs) == len(list(demo.glob("mail/*.eml"))) == 5
     assert all("Generated data" in pdf_text(pdf) for pdf in pdfs)
-    assert list(json.loads((demo / "run.json").read_text())["fallbacks"]) == ["hierstt"]
+    assert list(json.loads((demo / "run.json").read_text())["fallbacks"]) == ["hierstt", "lightgbm"]
 
 
 def test_the_demo_does_not_overwrite_a_users_folder(tmp_path):

@@ -84,5 +84,9 @@ def test_a_bad_roster_row_is_named(project, row, says):
 def test_a_network_with_no_site_level_gets_no_shifts(project):
     project.init(daily_csv().replace("site", "region"))
     folder = project.run(ISSUE)
-    assert {path.name for path in folder.glob("*.csv")} == {"daily.csv"}
+    assert {path.name for path in folder.glob("*.csv")} == {
+        "daily.csv",
+        "weekly.csv",
+        "explanation.csv",
+    }
     assert len(list(folder.glob("reports/*.pdf"))) == 3
