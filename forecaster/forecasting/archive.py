@@ -15,8 +15,8 @@ from forecaster.forecasting.members import Means, Members, Unavailable
 # Not a multiple of seven, so that each lead meets every weekday.
 EVERY_DAYS = 13
 SPAN_DAYS = 364
-# Errors made on less history than this say little about today's.
-MIN_HISTORY_DAYS = 21
+# Errors made on under a third of today's history, within these bounds, say little about today's.
+MIN_HISTORY_DAYS = (21, 56)
 HOURLY_DAYS = 14
 
 
@@ -47,7 +47,8 @@ class Archive:
 
 def issue_dates(first_day: date, issue: date) -> list[date]:
     """Fixed by the calendar, so that tonight's archive is last night's, give or take an end."""
-    first = max(issue.toordinal() - SPAN_DAYS, first_day.toordinal() + MIN_HISTORY_DAYS)
+    least = int(np.clip((issue - first_day).days // 3, *MIN_HISTORY_DAYS))
+    first = max(issue.toordinal() - SPAN_DAYS, first_day.toordinal() + least)
     days = range(first + -first % EVERY_DAYS, issue.toordinal(), EVERY_DAYS)
     return [date.fromordinal(day) for day in days]
 

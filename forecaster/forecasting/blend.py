@@ -7,7 +7,7 @@ from forecaster.core.arrays import Floats, ratio
 from forecaster.forecasting.archive import Archive
 
 # How many archived issue times it takes for the errors to count as much as the prior.
-PRIOR_ISSUES = 12
+PRIOR_ISSUES = 40
 
 
 def learn_weights(archive: Archive, prior: dict[str, float]) -> dict[str, float]:

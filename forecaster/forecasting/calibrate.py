@@ -24,8 +24,9 @@ MIN_ISSUES = 3
 PRIOR_DAILY_SD = (0.07, 0.08, 0.1, 0.12, 0.14)
 PRIOR_PERSISTENCE = 0.8
 PRIOR_HOURLY_SD = 0.15
-# Whole-number errors around smaller means are too coarse to measure a width.
-MIN_MEAN = 2
+# Whole-number errors around smaller means are too coarse to measure a width. The second
+# serves where most means are under the first.
+MIN_MEANS = (5, 2)
 # A site with fewer observed days than this has its level's uncertainty added.
 NEW_SITE_DAYS = 56
 NEW_SITE_SD = 0.3
@@ -132,7 +133,8 @@ def _fit(
 
     A depth with too few errors of its own keeps its starting value.
     """
-    usable = (errors.mean >= MIN_MEAN) & columns
+    least = MIN_MEANS[int((errors.mean[0] < MIN_MEANS[0]).sum() > len(columns) / 2)]
+    usable = (errors.mean >= least) & columns
     groups = {
         depth: usable & (tree.depth == depth)[:, None]
         for depth in range(tree.depths)

@@ -23,8 +23,6 @@ MIN_DAYS = 140
 NIGHTLY_RATE_SHARE = 0.3
 # A compact batch holds about this many place-windows, so a step costs the same in any network.
 BATCH_PLACES = 48
-# Drawn windows are drawn less often as they age.
-HALF_LIFE_DAYS = 730
 # The paper's recipe. It does not give its batch size.
 PAPER_BATCH = 32
 PAPER_PATIENCE_EPOCHS = 50
@@ -109,9 +107,8 @@ def _train(
             part for epoch in epochs for part in np.array_split(epoch, -(-len(issues) // size))
         ]
     else:
-        chances = 0.5 ** ((issues[-1] - issues) / HALF_LIFE_DAYS)
         steps = options.nightly_steps if start else options.full_steps
-        batches = list(random.choice(issues, (steps, size), p=chances / chances.sum()))
+        batches = list(random.choice(issues, (steps, size)))
     used = np.unique(np.concatenate([*batches, held_out]))
     levels, starts = inputs.levels(used), torch.tensor(used, device=inputs.device)
 

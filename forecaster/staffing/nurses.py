@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from forecaster.core.arrays import Ints
 from forecaster.core.forecast import Forecast, SitePaths
 from forecaster.core.history import History
 from forecaster.core.ranges import percentiles
@@ -30,6 +31,22 @@ class NursePlanner:
         self._open = ~history.closed_hours_ahead(len(forecast.days))
         self._rows: list[dict[str, object]] = []
 
+    def present(self, drawn: SitePaths) -> Ints:
+        """One site's occupancy (its series, hours, paths)."""
+        first = self._forecast.hierarchy.series_of(drawn.site).start
+        return np.stack(
+            [
+                occupancy(
+                    self._earlier[series],
+                    arrivals,
+                    self._clock,
+                    self.stays.present[series],
+                    self._forecast.generator(3, series),
+                )
+                for series, arrivals in enumerate(drawn.hourly, first)
+            ]
+        )
+
     def add(self, drawn: SitePaths) -> None:
         forecast, tree = self._forecast, self._forecast.hierarchy
         site, rows, is_open = (
@@ -37,18 +54,7 @@ class NursePlanner:
             tree.series_of(drawn.site),
             self._open[drawn.site],
         )
-        present = np.stack(
-            [
-                occupancy(
-                    self._earlier[series],
-                    arrivals,
-                    self._clock,
-                    self.stays.present[series],
-                    forecast.generator(3, series),
-                )
-                for series, arrivals in enumerate(drawn.hourly, rows.start)
-            ]
-        )
+        present = self.present(drawn)
         planning = (self._rules.percentile,)
         load = percentiles(np.tensordot(1 / self._ratios[rows], present, 1), planning)[:, 0]
         needed = (self._rules.fixed_posts + np.ceil(load - 1e-9)) * is_open
