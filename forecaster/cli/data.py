@@ -59,8 +59,8 @@ def init(
     """Look at FILES, each a file, a folder or a quoted pattern, and write the settings."""
     from forecaster import inputs, settings
     from forecaster.ingest import describe
-    from forecaster.ingest.detect import ROLES, Hints
-    from forecaster.ingest.first_settings import settings_text
+    from forecaster.ingest.detect.first_settings import settings_text
+    from forecaster.ingest.detect.probe import ROLES, Hints
 
     path = config_path()
     if path.exists():

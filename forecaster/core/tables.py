@@ -37,8 +37,11 @@ def explanation_table(forecast: Forecast, parts: dict[str, Floats], days: int) -
     tree = forecast.hierarchy
     grid = _grid(tree, np.arange(len(tree.nodes)), pl.Series("time", forecast.days.dates[:days]))
     columns = (parts | {"mean": forecast.daily}).items()
-    return grid.with_columns(
-        pl.Series(name, tree.sum_up(v[:, :days]).ravel()) for name, v in columns
+    return grid.select(
+        pl.lit(forecast.days.first).alias("issued"),
+        pl.all(),
+        *(pl.Series(name, tree.sum_up(v[:, :days]).ravel()).round(6) for name, v in columns),
+        model=pl.lit(forecast.model),
     )
 
 

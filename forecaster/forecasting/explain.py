@@ -12,7 +12,7 @@ def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
     """Parts (series, days), in arrivals, that add up to the daily means.
 
     The structural model's factors are applied in turn, and each part is the change that one makes.
-    `other_models` is what the published blend has beyond them.
+    `blending` is what the published blend has beyond them.
     """
     tree, days = history.hierarchy, len(forecast.days)
     calendar = calendar_effects.fit(history)
@@ -34,4 +34,4 @@ def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
         forecast.daily,
     ]
     changes = np.diff(steps, axis=0, prepend=0)
-    return dict(zip((*order, "other_models", "adjustment"), changes, strict=True))
+    return dict(zip((*order, "blending", "adjustment"), changes, strict=True))

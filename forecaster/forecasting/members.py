@@ -3,9 +3,10 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +26,8 @@ from forecaster.store.cache import Arrays, Cache
 
 log = logging.getLogger(__name__)
 
-ANCHOR_EVERY_DAYS = 182
+# The second serves until the first has come round again after a change.
+ANCHORS_EVERY_DAYS = (182, 13)
 _LIBRARIES = ("holidays", "lightgbm", "numpy", "scipy", "statsmodels", "torch", "tzdata")
 
 
@@ -54,7 +56,7 @@ class Members:
     _out_of_time: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.history = lru_cache(maxsize=2)(self.record.as_of)
+        self.history = lru_cache(maxsize=3)(self.record.as_of)
         self._fingerprint = cache(self.record.fingerprint)
 
     def means(self, name: str, unit: Unit, issue: date) -> Means:
@@ -100,16 +102,20 @@ class Members:
         }
 
     def _anchor_state(self, name: str, unit: Unit, issue: date) -> State | None:
-        """The full fit at the latest anchor date, or None if there was too little data then."""
-        anchor = issue - timedelta(issue.toordinal() % ANCHOR_EVERY_DAYS)
+        """The full fit at the latest anchor date that had today's series and enough data."""
+        series = self.history(issue).hierarchy.series
+        for every in ANCHORS_EVERY_DAYS:
+            anchor = issue - timedelta(issue.toordinal() % every)
+            with suppress(TooLittleHistory, InputError):
+                key = ("anchor", self._key(name, unit, anchor), series)
+                return self.cache.get(key, partial(self._fit_in_full, name, unit, anchor, series))
+        return None
 
-        def fit() -> State:
-            return MODELS[name].load().fit(self.history(anchor), self._context(unit), None).state()
-
-        try:
-            return self.cache.get(("anchor", self._key(name, unit, anchor)), fit)
-        except (TooLittleHistory, InputError):
-            return None
+    def _fit_in_full(self, name: str, unit: Unit, anchor: date, series: tuple[Node, ...]) -> State:
+        history = self.history(anchor)
+        if history.hierarchy.series != series:
+            raise TooLittleHistory("the series have changed since")
+        return MODELS[name].load().fit(history, self._context(unit), None).state()
 
     def _context(self, unit: Unit) -> Context:
         settings = self.settings

@@ -45,8 +45,9 @@ def _min_trace(tree: Hierarchy, base: Floats, errors: Floats) -> Floats:
     known = np.isfinite(errors)
     misses, seen = np.where(known, errors, 0), known.sum(axis=1)
     prior = PRIOR_OBSERVATIONS * OVERLAP_COLUMNS
-    variance = ((misses**2).sum(axis=1) + prior * base.mean(axis=1)) / (seen + prior)
-    variance = np.where(base.any(axis=1), variance, 0) + 1e-9
+    size = ratio(base.sum(axis=1), (base > 0).sum(axis=1) * 1.0)
+    variance = ((misses**2).sum(axis=1) + prior * size) / (seen + prior)
+    variance = np.where(size > 0, variance, 0) + 1e-9
     unit = ratio(misses, np.sqrt((misses**2).sum(axis=1, keepdims=True)))
     shrinkage = _shrinkage(unit)
     spread = np.sqrt((1 - shrinkage) * variance)[:, None] * unit

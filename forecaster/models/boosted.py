@@ -11,18 +11,18 @@ from forecaster.core.history import History
 from forecaster.models import level
 from forecaster.models.calendar_effects import NOISE
 from forecaster.models.protocol import Context, State, TooLittleHistory
-from forecaster.models.structural import Structural
+from forecaster.models.structural import Structural, trust_in_corrections
 
 MIN_DAYS = 140
 TRAINING_DAYS = 1460
 MAX_ROWS = 40_000
 TREES = 60
+LEAF_DAYS = 10
 _OPTIONS = {
     "objective": "huber",
     "alpha": 0.1,
     "learning_rate": 0.05,
     "num_leaves": 15,
-    "min_data_in_leaf": 200,
     "feature_fraction": 0.6,
     "max_bin": 31,
     "num_threads": 1,
@@ -49,12 +49,14 @@ class Boosted:
         features, expected = _examples(history, structural, eves, leads)
         target = ratio(history.filled[:, eves + leads], expected, 1.0) - 1
         weight = history.weight[:, eves + leads] * expected / (1 + NOISE * expected)
-        # Among small counts the noise is skewed, and a robust loss would bias the mean.
-        weight = weight * (expected > 10)
+        weight = weight * trust_in_corrections(expected)
         data = lightgbm.Dataset(
             features, target.ravel(), weight=weight.ravel() + 1e-6, init_score=np.zeros(target.size)
         )
-        return cls(structural, lightgbm.train(_OPTIONS | {"seed": context.seed}, data, TREES))
+        # A day's outcome is in many rows, so a leaf's size is counted in days.
+        leaf_rows = LEAF_DAYS * target.size // len(np.unique(eves + leads))
+        options = _OPTIONS | {"seed": context.seed, "min_data_in_leaf": leaf_rows}
+        return cls(structural, lightgbm.train(options, data, TREES))
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:
@@ -69,7 +71,7 @@ class Boosted:
         eves, leads = np.full(days, len(history.days) - 1), np.arange(1, days + 1)
         features, expected = _examples(history, self.structural, eves, leads)
         change = np.asarray(self.trees.predict(features, num_threads=1)).reshape(expected.shape)
-        return np.asarray(expected * (1 + change).clip(0))
+        return np.asarray(expected * (1 + trust_in_corrections(expected) * change).clip(0))
 
 
 def _examples(

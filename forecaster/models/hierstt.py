@@ -15,7 +15,7 @@ from forecaster.models.neural import training
 from forecaster.models.neural.hierstt import RECIPES, Network, loss
 from forecaster.models.neural.windows import PAST_DAYS
 from forecaster.models.protocol import Context, State, TooLittleHistory
-from forecaster.models.structural import Structural
+from forecaster.models.structural import Structural, trust_in_corrections
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class HierSTT:
 
     @classmethod
     def fit(cls, history: History, context: Context, previous: State | None) -> Self:
-        needed = max(MIN_DAYS, PAST_DAYS + 3 * context.horizon_days)
+        needed = max(MIN_DAYS, PAST_DAYS + context.horizon_days + 28)
         if (history.weight[0] > 0).sum() < needed:
             raise TooLittleHistory(f"it needs {needed} days of history")
         structural, options = Structural.fit(history, context, None), context.hierstt
@@ -51,10 +51,11 @@ class HierSTT:
         inputs = Inputs(history, context.horizon_days, basis, training.pick_device(options.device))
         try:
             return cls(*_train(inputs, context, previous), structural, options)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:  # CUDA's libraries report a lack of memory in several ways.
             if inputs.device.type == "cpu":
                 raise
-        log.warning("hierstt ran out of GPU memory, and is training on the CPU.")
+            log.warning("hierstt failed on the GPU, and is training on the CPU: %s", error)
+        torch.cuda.empty_cache()
         inputs = Inputs(history, context.horizon_days, basis, torch.device("cpu"))
         return cls(*_train(inputs, context, previous), structural, options)
 
@@ -76,12 +77,16 @@ class HierSTT:
         inputs = Inputs(history, days, basis, torch.device("cpu"))
         panel = inputs.panel()
         batch = panel.windows(torch.tensor(today), days, inputs.levels(today), len(history.days))
-        with torch.no_grad(), training.repeatable(0):
+        with torch.no_grad(), training.repeatable(0, inputs.device):
             found = batch.counts(self.network(batch, panel))[0].clamp(min=0).double().numpy()
         places = np.vstack([found[:1].repeat(inputs.places.start, axis=0), found])
+        structural = self.structural.predict(history, days)
+        if basis:
+            own = structural[: len(places)]
+            places = own + trust_in_corrections(own) * (places - own)
         if not tree.category:
             return places
-        split = self.structural.predict(history, days)[tree.series_rows]
+        split = structural[tree.series_rows]
         sites = tree.parent[tree.series_rows]
         return np.vstack([places, places[sites] * ratio(split, tree.sum_up(split)[sites])])
 
@@ -129,7 +134,7 @@ def _train(
             validation_loss, len(batches) // options.epochs, PAPER_PATIENCE_EPOCHS
         )
     deadline = context.clock() + 60 * options.time_limit_minutes
-    with training.repeatable(seed, one_thread=not is_paper):
+    with training.repeatable(seed, inputs.device, one_thread=not is_paper):
         network = Network(*shape[:3], recipe.size).to(inputs.device)
         if start:
             training.load_weights(network, start)

@@ -75,6 +75,8 @@ class Inputs:
         by_site += [
             np.repeat((types == kind)[:, None], length, axis=1) for kind in self._site_types()
         ]
+        if (events := history.plans.during("event", tree, days)).any() and not self.basis:
+            by_site.append(events)
         members = tree.sum_up(np.ones((len(tree.series), 1)))
         known += [tree.sum_up(marked[tree.site_of].astype(float)) / members for marked in by_site]
 

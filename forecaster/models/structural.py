@@ -11,6 +11,8 @@ from forecaster.models import calendar_effects, hour_profile, level
 from forecaster.models.calendar_effects import CalendarEffects
 from forecaster.models.protocol import Context, State
 
+SMALL_ARRIVALS = 15
+
 
 @dataclass(frozen=True)
 class Structural:
@@ -47,3 +49,8 @@ class Structural:
         weekday = hour_profile.acts_like(history, days)[:, -days:][:, hours.day]
         shape = self.profile[np.arange(len(daily))[:, None], weekday, hours.clock]
         return daily[:, hours.day] * hours.shares(shape)
+
+
+def trust_in_corrections(expected: Floats) -> Floats:
+    """From zero to one. Small counts are skewed, and a robust loss would pull their means down."""
+    return expected**2 / (expected**2 + SMALL_ARRIVALS**2)

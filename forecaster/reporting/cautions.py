@@ -46,6 +46,10 @@ def cautions(outlook: Outlook, place: Node) -> list[str]:
             for site, last in history.inactive.items()
         ]
     found += [f"The {name} model was not used: {why}." for name, why in forecast.fallbacks.items()]
+    if len(history.days) < 365:
+        found.append(
+            "With under a year of data, the forecast does not know the seasons or every holiday."
+        )
     if not forecast.spread.days_calibrated:
         found.append("There are too few past forecasts to check the ranges, so they are set wide.")
     elif np.any(forecast.has_hours[sites]) and not forecast.spread.hours_calibrated:
@@ -69,6 +73,13 @@ def plans(outlook: Outlook, place: Node) -> list[str]:
         when = day(event.first) + (f" to {day(event.last)}" if event.last > event.first else "")
         what = {"closure": "closed", "adjust": f"adjusted by {event.percent:+g}%"}.get(event.kind)
         line = f"{where}, {when}: " + "; ".join(filter(None, (what, event.name))) + "."
+        past = (
+            e
+            for e in history.plans.events
+            if e.kind == "event" and history.days.first <= e.last and e.first < history.issue
+        )
+        if event.kind == "event" and event.name.lower() not in {e.name.lower() for e in past}:
+            line += " It has no past days to learn from, so the forecast does not allow for it."
         if event.kind == "adjust":
             shown, own = (
                 m[:, : len(days)][covered].sum() for m in (forecast.daily, forecast.unadjusted)

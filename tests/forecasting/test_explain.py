@@ -27,4 +27,4 @@ def test_each_cause_gets_its_own_part_and_the_parts_add_up():
     assert parts["holiday"][1, holiday + 7] == 0
     assert parts["recent_trend"][0, 0] > 80 > 25 > abs(parts["recent_trend"][2, 0])
     assert np.argwhere(parts["adjustment"]).tolist() == [[2, 6]]
-    assert np.abs(parts["other_models"]).max() < 25
+    assert np.abs(parts["blending"]).max() < 25

@@ -9,6 +9,7 @@ from safetensors.numpy import load, save
 from forecaster.core.covariates import Covariate
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.models.registry import MODELS
+from forecaster.settings import HierSTT
 from tests import builders
 
 TREE = Hierarchy.of(
@@ -58,3 +59,11 @@ def test_it_can_start_from_a_fit_to_another_hierarchy(name, unit, history):
     previous = model.fit(history, context, None).state()
     means = model.fit(alone, context, previous).predict(alone, 7)
     assert means.sum(axis=1) / 7 == pytest.approx(100, rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["hierstt", "lightgbm"])
+def test_corrections_do_not_pull_small_counts_down(name):
+    history = builders.history(days=400, size=[0.5, 2, 4])
+    fitted = MODELS[name].load().fit(history, builders.context("day", HierSTT(full_steps=60)), None)
+    structural = fitted.structural.predict(history, 28).sum(axis=1)
+    np.testing.assert_allclose(fitted.predict(history, 28).sum(axis=1), structural, rtol=0.02)

@@ -30,7 +30,7 @@ class Stopping:
 
 
 @contextmanager
-def repeatable(seed: int, one_thread: bool = True) -> Iterator[None]:
+def repeatable(seed: int, device: torch.device, one_thread: bool = True) -> Iterator[None]:
     """Fix torch's random numbers and threads, and undo both afterwards.
 
     Small networks gain nothing from threads, which spin for minutes when another job has the cores.
@@ -38,7 +38,7 @@ def repeatable(seed: int, one_thread: bool = True) -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1 if one_thread else threads)
     try:
-        with torch.random.fork_rng():
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(seed)
             yield
     finally:

@@ -11,6 +11,7 @@ PAST_DAYS = 42
 CALENDAR_SIZES = (7, 12, 4)
 # What a window adds to the panel's covariates: three observed features, and two known ahead.
 OWN_OBSERVED, OWN_KNOWN = 3, 2
+SHOCK_UNITS = 1.0
 
 
 @dataclass(frozen=True)
@@ -74,12 +75,20 @@ class Panel:
         same_weekday = torch.unflatten(past, -1, (-1, 7)).mean(dim=-2)[..., steps % 7]
         course = functional.pad(level - centre, (PAST_DAYS, 0)) / self.unit
         own = torch.stack([past, weight[..., :PAST_DAYS], size], dim=-1)
+        target = (logs[..., PAST_DAYS:] - baseline) / self.unit
+        counted = weight[..., PAST_DAYS:] * weight[..., :PAST_DAYS].mean(dim=-1, keepdim=True)
+        if self.centre is None:
+            # A shock the size of a pandemic would outweigh all the ordinary windows.
+            shock = (target * counted).mean(dim=-1, keepdim=True).abs() + course.abs().mean(
+                dim=-1, keepdim=True
+            )
+            counted = counted / (1 + (shock / SHOCK_UNITS) ** 4)
         return Windows(
             baseline=baseline,
             unit=self.unit,
             observed=torch.cat([own, observed[:, :, :PAST_DAYS]], dim=-1),
             known=torch.cat([torch.stack([same_weekday, course], dim=-1), known], dim=-1),
             calendar=self.calendar[days],
-            target=(logs[..., PAST_DAYS:] - baseline) / self.unit,
-            weight=weight[..., PAST_DAYS:] * weight[..., :PAST_DAYS].mean(dim=-1, keepdim=True),
+            target=target,
+            weight=counted,
         )

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from forecaster.errors import InputError, suggestion
-from forecaster.ingest import files, folders, vocabulary
-from forecaster.ingest.detect import CATEGORIES, LEVELS, Hints, detect
+from forecaster.ingest import files, folders
+from forecaster.ingest.detect import vocabulary
+from forecaster.ingest.detect.probe import CATEGORIES, LEVELS, Hints
+from forecaster.ingest.detect.source import detect
 from forecaster.ingest.table import FILE
 from forecaster.templating import render
 

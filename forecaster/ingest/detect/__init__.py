@@ -1,0 +1,1 @@
+"""Work out what shape a file has and what its columns are, for `init`."""
