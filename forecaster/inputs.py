@@ -14,6 +14,7 @@ from forecaster.ingest.roster import Roster, read_roster
 from forecaster.ingest.series import Series, find_series
 from forecaster.ingest.set_aside import FileReport
 from forecaster.ingest.sources import Feed
+from forecaster.models.registry import check_names
 from forecaster.progress import log
 from forecaster.reporting.places import check_subscriptions
 from forecaster.settings import Settings
@@ -53,6 +54,8 @@ def load(settings: Settings, today: date | None) -> Inputs:
     """The stored data with whatever is new by `today` merged in, or alone. Changes nothing."""
     store, problems = Store(settings.store), Problems()
     feeds = [Feed.stored(source, settings, store) for source in settings.sources]
+    with problems.noted():
+        check_names(settings.forecast.blend, "forecast.blend")
     with problems.noted():
         sites = read_sites(settings)
     for feed in feeds:

@@ -162,6 +162,9 @@ class Forecasting(Section):
     hours: int = Field(168, ge=24, le=672)
     paths: int = Field(1000, ge=200, le=10_000)
     seed: int = Field(0, ge=0)
+    blend: dict[str, PositiveFloat] = Field(
+        {"structural": 2, "hierstt": 1, "lightgbm": 1}, min_length=1
+    )
     reconcile: Literal["mint", "bottom-up", "top-down", "middle-out"] = "mint"
     middle_level: str | None = None
     inactive_after_days: int = Field(28, ge=1, le=365)

@@ -67,15 +67,21 @@ def backtest(
     for choice in choices:
         prepare(members, dates, choice, hourly)
 
-    tables = []
+    tables, weights = [], []
     fallbacks: Counter[tuple[str, str]] = Counter()
     for issue in track(plan.times, "Forecasting"):
         for choice in choices:
             forecast = issue_forecast(members, issue.date(), choice, hourly)
             tables.append(_table(forecast, plan, issue))
+            weights.append(forecast.weights)
             fallbacks.update(forecast.fallbacks.items())
     for (name, reason), count in fallbacks.items():
         log.warning("%s was left out at %d issue times, as %s.", name, count, reason)
+    if not models:
+        means = (
+            pl.DataFrame(weights, infer_schema_length=None).fill_null(0).mean().row(0, named=True)
+        )
+        log.info("Mean daily weights: %s", ", ".join(f"{n} {w:.2f}" for n, w in means.items()))
     return pl.concat(tables)
 
 

@@ -21,11 +21,7 @@ from forecaster.models.registry import MODELS
 from forecaster.progress import track
 from forecaster.settings import Settings
 
-# The product's own blends, with the weights that they start from.
-DEFAULT_BLEND: dict[Unit, dict[str, float]] = {
-    "day": {"structural": 0.5, "hierstt": 0.25, "lightgbm": 0.25},
-    "hour": {"structural": 1.0},
-}
+DEFAULT_HOURS = {"structural": 1.0}
 LAST_RESORTS = ("structural", "weekday-mean")
 
 
@@ -56,10 +52,10 @@ def issue_forecast(
     tree, days = history.hierarchy, members.days
     has_hours = history.has_hours & hours
     grid = history.hours_ahead(days)
-    daily = _blend(members, history, "day", _prior(models, "day"))
+    daily = _blend(members, history, "day", _prior(members, models, "day"))
     shape, hour_errors, fallbacks = DEFAULT_PROFILE[None, grid.clock], None, daily.fallbacks
     if has_hours.any():
-        hourly = _blend(members, history, "hour", _prior(models, "hour"))
+        hourly = _blend(members, history, "hour", _prior(members, models, "hour"))
         shape = hourly.means
         hour_errors = Errors.of(hourly.archive, hourly.past, hourly=True)
         only_hourly = {name: why for name, why in hourly.fallbacks.items() if name not in fallbacks}
@@ -89,7 +85,7 @@ def issue_forecast(
 def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours: bool) -> None:
     """Fit what these issue times need and the cache lacks, in date order, under a progress bar."""
     units: tuple[Unit, ...] = ("day", "hour") if hours else ("day",)
-    fits = [(name, unit) for unit in units for name in _prior(models, unit)]
+    fits = [(name, unit) for unit in units for name in _prior(members, models, unit)]
     dates = {past for issue in issues for past in archive.issue_dates(members.record.first, issue)}
     due = [
         day
@@ -102,8 +98,10 @@ def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours
                 members.means(name, unit, day)
 
 
-def _prior(models: tuple[str, ...], unit: Unit) -> dict[str, float]:
-    return {name: 1.0 for name in models if unit in MODELS[name].units} or DEFAULT_BLEND[unit]
+def _prior(members: Members, models: tuple[str, ...], unit: Unit) -> dict[str, float]:
+    """The models to blend, with the weights that they start from."""
+    default = members.settings.forecast.blend if unit == "day" else DEFAULT_HOURS
+    return {name: 1.0 for name in models if unit in MODELS[name].units} or default
 
 
 def _blend(members: Members, history: History, unit: Unit, prior: dict[str, float]) -> _Blended:

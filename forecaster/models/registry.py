@@ -1,6 +1,7 @@
 """The models by name. Each is imported only when it is used."""
 
 import pkgutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from forecaster.core.tables import Unit
@@ -31,7 +32,7 @@ MODELS = {
 }
 
 
-def check_names(names: tuple[str, ...]) -> None:
+def check_names(names: Iterable[str], where: str = "--model") -> None:
     for name in names:
         if name not in MODELS:
-            raise InputError(f"--model {name!r} is not a model. {suggestion(name, MODELS)}")
+            raise InputError(f"{where}: {name!r} is not a model. {suggestion(name, MODELS)}")

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from forecaster.models.hierstt import HierSTT
 from forecaster.models.structural import Structural
 from forecaster.store.cache import Cache
 from tests import builders
+from tests.project import daily_csv
 
 
 def width(forecast, node):
@@ -23,6 +25,15 @@ def test_the_blend_leans_to_the_model_that_erred_less():
     ).weights
     assert sum(weights.values()) == pytest.approx(1)
     assert 0.7 < weights["weekday-mean"] < 1
+
+
+def test_the_blends_members_are_a_setting(project):
+    project.init(daily_csv())
+    project.edit("# days = 28", "blend = { ets = 1, weekday-mean = 3 }")
+    summary = json.loads((project.run("2023-03-03", model=None) / "run.json").read_text())
+    assert summary["models"] == pytest.approx({"ets": 0.25, "weekday-mean": 0.75}, abs=0.05)
+    project.edit("ets =", "est =")
+    assert "forecast.blend: 'est'" in project.cli("check", code=2).stderr
 
 
 def test_with_too_little_history_the_others_carry_on_and_it_is_named():
