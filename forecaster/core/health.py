@@ -148,7 +148,8 @@ def _judge_days(
     observed = state == State.OBSERVED
     totals = np.where(observed, arrivals, np.nan)
     weekday = usual.weekday_factors(totals, days)
-    expected = usual.running_median(totals) * weekday
+    level = usual.running_median(totals)
+    expected = level * weekday
 
     is_last = observed & (np.cumsum(observed, axis=1) == observed.sum(axis=1, keepdims=True))
     cut_short = (
@@ -161,7 +162,7 @@ def _judge_days(
         state[_far_below(totals, usual.running_median(totals, window) * weekday, share)] = (
             State.SUSPECT
         )
-    state[_far_below(expected, totals, 1 / SPIKE_FACTOR)] = State.SUSPECT
+    state[_far_below(np.maximum(expected, level), totals, 1 / SPIKE_FACTOR)] = State.SUSPECT
     # Zeros before the first arrival mean that the site had not opened, unless there never is one.
     only_zeros = (arrivals.sum(axis=1, keepdims=True) == 0) & (np.cumsum(observed, axis=1) > 0)
     state[(np.cumsum(arrivals, axis=1) == 0) & ~only_zeros] = State.OUTSIDE

@@ -16,22 +16,23 @@ def by_day(counts: Floats, days: Days) -> Floats:
 
 def by_hour(totals: Floats, days: Days, hours: Hours, running: Bools) -> Floats:
     """(sites, hours), on the (sites, days) marked as `running`."""
-    level = running_median(np.where(running, hours.by_day(totals), np.nan))
+    daily = np.where(running, hours.by_day(totals), np.nan)
+    level = running_median(daily)
     # The median of busy days overstates a site that often has none; its weekly pattern corrects
     # that, and is zero where a unit is always shut.
-    exposure = (level * running)[:, hours.day]
+    exposure = (level * running * _in_a_live_week(daily))[:, hours.day]
     slot = days.weekday[hours.day] * 24 + hours.clock
     week, clock = one_hot(slot, 168), one_hot(hours.clock, 24)
     by_clock = ratio(totals @ clock, exposure @ clock)
     seen = (exposure > 0).astype(np.float32) @ week
     by_week = np.where(seen >= 4, ratio(totals @ week, exposure @ week), np.tile(by_clock, 7))
     # Files in local time put both passes of the repeated hour in the first.
-    return np.asarray(exposure * by_week[:, slot] * ~hours.repeated)
+    return np.asarray((level * running)[:, hours.day] * by_week[:, slot] * ~hours.repeated)
 
 
 def weekday_factors(counts: Floats, days: Days) -> Floats:
     """(rows, days): the median ratio of each weekday's counts to the running median."""
-    relative = ratio(counts, running_median(counts), np.nan)
+    relative = ratio(counts, running_median(counts) * _in_a_live_week(counts), np.nan)
     factor = np.ones_like(relative)
     for weekday in range(7):
         same = days.weekday == weekday
@@ -39,6 +40,11 @@ def weekday_factors(counts: Floats, days: Days) -> Floats:
         if known.any():
             factor[np.ix_(known, same)] = np.nanmedian(relative[known][:, same], axis=1)[:, None]
     return factor
+
+
+def _in_a_live_week(counts: Floats) -> Bools:
+    """Weeks of nothing, as before a site opens or while its feed is down, are no pattern."""
+    return np.asarray(scipy.ndimage.maximum_filter1d(counts > 0, 7, axis=1))
 
 
 def running_median(counts: Floats, window: int = WINDOW_DAYS) -> Floats:

@@ -141,3 +141,12 @@ def test_a_mistyped_count_is_suspect():
     made = record()
     made.daily[0, -4] = 9999
     assert unusual(history(made).daily) == {116: State.SUSPECT}
+
+
+@pytest.mark.parametrize("hourly", [False, True])
+def test_a_year_of_zeros_before_opening_hides_neither_sound_days_nor_faults(hourly):
+    made = record(days=500, hourly=hourly)
+    counts, per_day = (made.hourly, 24) if hourly else (made.daily, 1)
+    counts[0, : 400 * per_day] = counts[0, 420 * per_day : 421 * per_day] = 0
+    found = history(made)
+    assert found.observed[0, 401:].sum() >= 96 and not found.observed[0, 420]
