@@ -39,6 +39,9 @@ def tidy(names: pl.Series) -> pl.Series:
     distinct = names.drop_nulls().unique()
     tidied = distinct.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
     tidied = tidied.str.replace(r"^(\d+)\.0$", "${1}").replace("", None)
+    # A name in wide letters or with a full stop is the plain one, where the column has that too.
+    plain = tidied.str.normalize("NFKC").str.strip_suffix(".")
+    tidied = plain.zip_with(plain.is_in(tidied.implode()).fill_null(False), tidied)
     return names if tidied.equals(distinct) else names.replace(distinct, tidied)
 
 

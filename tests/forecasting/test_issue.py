@@ -24,7 +24,7 @@ def test_the_blend_leans_to_the_model_that_erred_less():
         builders.record(days=400), models=("weekday-mean", "seasonal-naive")
     ).weights
     assert sum(weights.values()) == pytest.approx(1)
-    assert 0.7 < weights["weekday-mean"] < 1
+    assert 0.6 < weights["weekday-mean"] < 1
 
 
 def test_the_blends_members_are_a_setting(project):

@@ -54,6 +54,7 @@ def test_no_visit_is_lost_when_the_clocks_change(project):
     "resave",
     [
         lambda text: text.replace(",", ";").encode("cp1252"),
+        lambda text: text.replace(",B,", ",B.,", 1).replace(",B,", ",\uff22,", 1),
         lambda text: text.replace(",", "\t").encode("utf-16"),
         lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         lambda text: text.replace("date,site,visits", " Date , SITE , Visits").replace(
@@ -155,5 +156,5 @@ def test_an_unreadable_hour_is_missing_and_not_zero(project, cell):
 
 
 def test_a_misspelt_site_on_one_day_is_not_forecast(project):
-    project.init(daily_csv().replace("2023-02-25,A,", "2023-02-25,A.,"))
+    project.init(daily_csv().replace("2023-02-25,A,", "2023-02-25,Aa,"))
     assert set(project.daily("2023-03-03")["site"]) == {None, "A", "B"}
