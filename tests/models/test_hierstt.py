@@ -38,7 +38,7 @@ def test_a_higher_alpha_brings_the_levels_closer(history):
 
 
 def test_changing_the_top_forecast_changes_every_lower_one(history):
-    fitted = fit(history, full_steps=2)
+    fitted = fit(history, full_steps=30, reads="counts")
     before = fitted.predict(history, 7)
     with torch.no_grad():
         fitted.network.top.head.bias += 1
