@@ -29,7 +29,7 @@ def main(size, history_from, trained_before, first_issue, issues):
     found = settings.load(Path("forecaster.toml"))
     record = inputs.load(found, date.today()).record.since(history_from)
     options = settings.HierSTT(size=size, time_limit_minutes=24 * 60)
-    context = Context("day", HORIZON, 0, options, time.monotonic)
+    context = Context("day", HORIZON, 0, options, settings.Hourly(), time.monotonic)
     start = time.process_time()
     fitted = HierSTT.fit(record.as_of(trained_before), context, None)
     print(f"{size}: trained in {time.process_time() - start:.0f} CPU seconds")

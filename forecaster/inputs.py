@@ -56,6 +56,7 @@ def load(settings: Settings, today: date | None) -> Inputs:
     feeds = [Feed.stored(source, settings, store) for source in settings.sources]
     with problems.noted():
         check_names(settings.forecast.blend, "forecast.blend")
+        check_names(settings.forecast.hour_blend, "forecast.hour_blend", "hour")
     with problems.noted():
         sites = read_sites(settings)
     for feed in feeds:

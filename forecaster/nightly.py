@@ -1,11 +1,14 @@
 """The nightly run."""
 
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from forecaster import inputs
+from forecaster.errors import InputError
+from forecaster.forecasting.archive import issue_dates
 from forecaster.forecasting.issue import forecast_days, issue_forecast, prepare
 from forecaster.forecasting.members import Members
+from forecaster.forecasting.update import update
 from forecaster.models.registry import check_names
 from forecaster.progress import log
 from forecaster.reporting import mail, output
@@ -17,23 +20,41 @@ from forecaster.store.ledger import Store
 
 
 def run(
-    settings: Settings, issue: date, today: date, models: tuple[str, ...] = (), email: bool = True
+    settings: Settings,
+    when: datetime,
+    today: date,
+    models: tuple[str, ...] = (),
+    email: bool = True,
 ) -> Path:
-    """Forecast from `issue`, and return the index of the reports."""
+    """Forecast from the wall-clock hour `when`, and return the index of the reports.
+
+    After midnight it is an update: it has a folder of its own, and sends no mail.
+    """
+    issue, email = when.date(), email and not when.hour
     check_names(models)
     if email:
         mail.check_mail(settings.mail)
-    store, folder, timings = Store(settings.store), settings.output / str(issue), output.Timings()
+    store, folder, timings = (
+        Store(settings.store),
+        output.folder_of(settings, when),
+        output.Timings(),
+    )
     with store.locked():
         loaded = inputs.load(settings, today)
         members = Members(loaded.record, settings, forecast_days(settings), store.cache())
-        history = members.history(issue)
+        history = loaded.record.during(members.history(issue), when.hour)
+        if when.hour and not history.has_hours.any():
+            raise InputError("An update needs hourly counts or visits. Give --date without a time.")
         loaded.commit()
         loaded.log_files()
         timings.done("ingest")
+        if when.hour:
+            members.keep_morning(issue)
         prepare(members, [issue], models, bool(history.has_hours.any()))
+        if not when.hour:
+            members.note_morning(issue, [*issue_dates(history.days.first, issue), issue])
         timings.done("train")
-        forecast = issue_forecast(members, issue, models)
+        forecast = update(members, issue_forecast(members, issue, models), history)
         timings.done("forecast")
         outlook = read_outlook(history, forecast, settings, loaded.roster)
         timings.done("staff")

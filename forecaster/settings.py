@@ -165,6 +165,7 @@ class Forecasting(Section):
     blend: dict[str, PositiveFloat] = Field(
         {"structural": 2, "hierstt": 1, "lightgbm": 1}, min_length=1
     )
+    hour_blend: dict[str, PositiveFloat] = Field({"structural": 1}, min_length=1)
     reconcile: Literal["mint", "bottom-up", "top-down", "middle-out"] = "mint"
     middle_level: str | None = None
     inactive_after_days: int = Field(28, ge=1, le=365)
@@ -184,6 +185,16 @@ class HierSTT(Section):
     def corrects(self) -> bool:
         """Whether it corrects the structural forecast, and does not read plain log counts."""
         return self.size == "compact" if self.reads == "auto" else self.reads == "structural"
+
+
+class Hourly(Section):
+    reads: Literal["structural", "counts"] = "structural"
+    penalty: float = Field(1, ge=1, le=10)
+    full_steps: int = Field(300, ge=1)
+    nightly_steps: int = Field(10, ge=1)
+    cascade_without: tuple[Literal["coupling", "sites", "categories"], ...] = ()
+    time_limit_minutes: PositiveFloat = 120
+    device: Literal["auto", "cpu", "cuda"] = "auto"
 
 
 class Shift(Section):
@@ -263,6 +274,7 @@ class Settings(Section):
     events: Location | None = None
     forecast: Forecasting = Forecasting()
     hierstt: HierSTT = HierSTT()
+    hourly: Hourly = Hourly()
     staffing: Staffing = Staffing()
     mail: Mail = Mail()
     schedule: Schedule = Schedule()

@@ -15,13 +15,14 @@ from forecaster.core.record import Record
 from forecaster.forecasting.issue import forecast_days, issue_forecast
 from forecaster.forecasting.members import Members
 from forecaster.models.protocol import Context
-from forecaster.settings import Forecasting, HierSTT, Settings, Source
+from forecaster.settings import Forecasting, HierSTT, Hourly, Settings, Source
 from forecaster.store.cache import Cache
 
 CALENDAR = Calendar("GB", "ENG", "Europe/London")
 FIRST = date(2022, 1, 3)
 WEEK = np.array([1.2, 1.05, 1.0, 1.0, 1.0, 0.85, 0.9])
 QUICK = HierSTT(full_steps=4, nightly_steps=1)
+QUICK_HOURS = Hourly(full_steps=3, nightly_steps=1)
 NETWORK = Hierarchy.of(("region", "site"), None, [("N", "A"), ("N", "B"), ("S", "C")])
 ONE_SITE = Hierarchy.of(("site",), None, [("A",)])
 
@@ -56,17 +57,18 @@ def history(made=None, **options):
     return made.as_of(made.end)
 
 
-def context(unit="day", hierstt=QUICK, clock=time.monotonic):
-    return Context(unit, 29, 0, hierstt, clock)
+def context(unit="day", hierstt=QUICK, clock=time.monotonic, hourly=QUICK_HOURS):
+    return Context(unit, 29, 0, hierstt, hourly, clock)
 
 
-def settings(hierstt=QUICK, paths=400):
+def settings(hierstt=QUICK, paths=400, hourly=QUICK_HOURS):
     source = Source(name="s", path=Path(), kind="visits", time="t", fixed={"site": "A"})
     return Settings(
         **vars(CALENDAR),
         levels=("site",),
         sources=(source,),
         hierstt=hierstt,
+        hourly=hourly,
         forecast=Forecasting(paths=paths),
     )
 

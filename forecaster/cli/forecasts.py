@@ -1,6 +1,6 @@
 """Commands that forecast."""
 
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ import click
 
 from forecaster.cli.options import (
     DAY,
+    DAY_OR_HOUR,
     config_option,
     config_path,
     load_settings,
@@ -23,7 +24,12 @@ _POSITIVE = click.IntRange(1, 10_000)
 
 
 @click.command()
-@click.option("--date", "day", type=DAY, help="The first day to forecast. Default: today.")
+@click.option(
+    "--date",
+    "day",
+    type=DAY_OR_HOUR,
+    help="The first day to forecast; with an hour, update that morning's forecast. Default: today.",
+)
 @click.option("--model", "models", multiple=True, help="Use this model; repeat to blend several.")
 @click.option("--no-email", is_flag=True, help="Neither send mail nor write it.")
 @config_option
@@ -33,12 +39,14 @@ def run(day: datetime | None, models: tuple[str, ...], no_email: bool) -> None:
 
     settings = load_settings()
     now = today(settings.timezone)
-    click.echo(nightly.run(settings, day.date() if day else now, now, models, not no_email))
+    click.echo(
+        nightly.run(settings, day or datetime.combine(now, time()), now, models, not no_email)
+    )
 
 
 @click.command()
 @unit_option
-@click.option("--first-issue", required=True, type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:00"]))
+@click.option("--first-issue", required=True, type=DAY_OR_HOUR)
 @click.option("--issues", required=True, type=_POSITIVE, help="How many forecasts to issue.")
 @click.option(
     "--step-hours",
@@ -115,7 +123,7 @@ def demo(folder: Path, sites: int, days: int, seed: int) -> None:
 
     now = today(TIMEZONE)
     path = demo_folder.write(folder, sites, days, seed, now)
-    click.echo(nightly.run(settings.load(path), now, now))
+    click.echo(nightly.run(settings.load(path), datetime.combine(now, time()), now))
 
 
 COMMANDS = [run, backtest, daemon, demo]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from forecaster.settings import Settings
 
 DAY = click.DateTime(["%Y-%m-%d"])
+DAY_OR_HOUR = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:00"])
 
 
 def _remember_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:

@@ -15,15 +15,20 @@ from forecaster.errors import InputError, suggestion
 
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 WEEKDAYS = {name.lower()[:n]: day for day, name in enumerate(DAY_NAMES) for n in (3, 4, 5, 9)}
+RAMADAN_DAYS = 29
 
 
 @dataclass(frozen=True)
 class Days:
-    """Consecutive local days. `weekday` is 0 on Monday; `holiday` is a name or empty."""
+    """Consecutive local days. `weekday` is 0 on Monday; `holiday` is a name or empty.
+
+    `ramadan` is marked, to within a day, only where Eid al-Fitr is a public holiday.
+    """
 
     first: date
     weekend: Bools
     holiday: np.ndarray
+    ramadan: Bools
 
     def __len__(self) -> int:
         return len(self.weekend)
@@ -70,7 +75,16 @@ class Hours:
     @cached_property
     def repeated(self) -> Bools:
         """The second pass of the hour that the clocks repeat."""
-        return np.asarray(np.diff(self.day * 24 + self.clock, prepend=-1) == 0)
+        return np.asarray(np.diff(self.slot, prepend=-1) == 0)
+
+    @cached_property
+    def slot(self) -> Ints:
+        """Wall-clock hours since the first midnight."""
+        return self.day * 24 + self.clock
+
+    def at(self, slot: int) -> int:
+        """The first hour that the wall clock shows as `slot`, or later."""
+        return int(np.searchsorted(self.slot, slot))
 
     def by_day(self, values: Floats) -> Floats:
         """(..., hours) summed to (..., days)."""
@@ -84,9 +98,8 @@ class Hours:
     def by_clock(self, values: Floats) -> Floats:
         """(..., hours) as (..., days, 24). The skipped and the repeated hour are NaN."""
         grid = np.full((*values.shape[:-1], len(self.day_starts) * 24), np.nan, values.dtype)
-        slots = self.day * 24 + self.clock
-        grid[..., slots] = values
-        grid[..., slots[self.repeated]] = np.nan
+        grid[..., self.slot] = values
+        grid[..., self.slot[self.repeated]] = np.nan
         return grid.reshape(*values.shape[:-1], -1, 24)
 
 
@@ -117,10 +130,10 @@ class Calendar:
         last = first + timedelta(count)
         years = [_year(self.country, self.subdivision, y) for y in range(first.year, last.year + 1)]
         skip = first.timetuple().tm_yday - 1
-        weekend, names = (
+        weekend, names, ramadan = (
             np.concatenate(part)[skip : skip + count] for part in zip(*years, strict=True)
         )
-        return Days(first, weekend, names)
+        return Days(first, weekend, names, ramadan)
 
     def hours(self, first: date, days: int) -> Hours:
         start, end = (int(self.midnight(first + timedelta(n)).timestamp()) for n in (0, days))
@@ -134,12 +147,18 @@ class Calendar:
 
 
 @cache
-def _year(country: str, subdivision: str | None, year: int) -> tuple[Bools, np.ndarray]:
-    """Per day of the year: whether it is a weekend, and the name of its holiday."""
+def _year(country: str, subdivision: str | None, year: int) -> tuple[Bools, np.ndarray, Bools]:
+    """Per day of the year: whether it is a weekend, its holiday's name, whether it is Ramadan."""
     default = holidays.country_holidays(country, subdivision)
     # Without a language, names follow the host's locale.
     language = "en_US" if "en_US" in default.supported_languages else default.default_language
-    found = holidays.country_holidays(country, subdivision, years=year, language=language)
-    days = np.arange(f"{year}", f"{year + 1}", dtype="M8[D]").tolist()
+    years = range(year - 1, year + 2)
+    found = holidays.country_holidays(country, subdivision, years=years, language=language)
+    dates = np.arange(f"{year}", f"{year + 1}", dtype="M8[D]")
+    days = dates.tolist()
     names = [re.sub(r" \(estimated\)|, estimated", "", found.get(day, "")) for day in days]
-    return np.array([found.is_weekend(day) for day in days]), np.array(names)
+    eid = np.array(sorted(found.get_named("Eid al-Fitr")), "M8[D]").astype(int)
+    first_days = eid[np.diff(eid, prepend=-np.inf) > RAMADAN_DAYS]
+    until = first_days - dates.astype(int)[:, None]
+    ramadan = ((until > 0) & (until <= RAMADAN_DAYS)).any(axis=1)
+    return np.array([found.is_weekend(day) for day in days]), np.array(names), ramadan

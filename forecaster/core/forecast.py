@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 import scipy
 
 from forecaster.core.arrays import Bools, Floats, Ints, ratio
 from forecaster.core.calendar import Days, Hours
 from forecaster.core.hierarchy import Hierarchy
-
-# How much of one hour's shock is still there in the next.
-HOUR_PERSISTENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,14 +18,15 @@ class Spread:
     """Relative variances of the shocks that multiply each node's rate, beyond count noise.
 
     `daily` is (nodes, days), and `persistence` (nodes,) is how much of a day's shock lasts to the
-    next. A category's shock moves arrivals within its site. `hourly` is (nodes,), and moves
-    arrivals within their day.
+    next. A category's shock moves arrivals within its site. `hourly` and `hour_persistence`
+    are (nodes,), for the shocks that move arrivals within their day.
     A flag is false where too few past errors were known, so that a wide prior stands in.
     """
 
     daily: Floats
     persistence: Floats
     hourly: Floats
+    hour_persistence: Floats
     days_calibrated: bool
     hours_calibrated: bool
 
@@ -45,30 +44,55 @@ class SitePaths:
 class Forecast:
     """Mean arrivals by series, from which every sum and every range follows.
 
-    `daily` is (series, days), and `unadjusted` is the same before closures and adjustments.
-    `hour_shares` is (series, hours), each hour's share of its day; it is
-    assumed for the sites outside `has_hours`. `weights` are the blend's, and `fallbacks` say why
-    each model that was asked for and not used was left out.
+    `rates` is (series, days), and `unadjusted` is the same before closures and adjustments.
+    `hour_shares` is (series, hours), each hour's share of its day; it is assumed for the sites
+    outside `has_hours`. `arrived` is as `History.today`, and takes the place of those hours' rates.
+    `weights` and `hour_weights` are the blends', and `fallbacks` say why each model that was
+    asked for and not used was left out.
     """
 
     hierarchy: Hierarchy
     days: Days
     hours: Hours
-    daily: Floats
+    rates: Floats
     unadjusted: Floats
     hour_shares: Floats
+    arrived: Floats
     has_hours: Bools
     spread: Spread
     paths: int
     seed: int
     model: str
     weights: dict[str, float]
+    hour_weights: dict[str, float]
     fallbacks: dict[str, str]
+
+    @property
+    def start(self) -> int:
+        """The first hour after the issue time."""
+        return int(self.arrived.shape[1])
 
     @cached_property
     def hourly(self) -> Floats:
-        """(series, hours)."""
-        return self.daily[:, self.hours.day] * self.hour_shares
+        """(series, hours), from midnight."""
+        hourly = self.rates[:, self.hours.day] * self.hour_shares
+        np.copyto(hourly[:, : self.start], self.arrived, where=np.isfinite(self.arrived))
+        return hourly
+
+    @cached_property
+    def daily(self) -> Floats:
+        """(series, days). The first day includes those who have arrived."""
+        return self.hours.by_day(self.hourly) if self.start else self.rates
+
+    def days_to(self, hours: int) -> int:
+        """How many days it takes to reach the end of the first `hours` after the issue time."""
+        return int(self.hours.day[self.start + hours - 1]) + 1 if hours else 0
+
+    def issued(self, dtype: pl.DataType) -> pl.Expr:
+        """The column `issued`: a date where `dtype` is one and the issue time is midnight."""
+        if dtype == pl.Date and not self.start:
+            return pl.lit(self.days.first).alias("issued")
+        return pl.lit(self.hours.times[self.start], self.hours.times.dtype).alias("issued")
 
     def draw(self, hourly_days: int = 0) -> Iterator[SitePaths]:
         """Each site's paths, with hours for the first `hourly_days`.
@@ -76,7 +100,8 @@ class Forecast:
         Sites share their parents' shocks, so path i of every site belongs to one future, and sums
         of paths are paths of the sums. Asking for more hours changes none of the earlier draws.
         """
-        hours = int(np.searchsorted(self.hours.day, hourly_days))
+        hourly_days = max(hourly_days, bool(self.start))
+        hours = self.hours.at(24 * hourly_days)
         shocks: dict[int, tuple[Floats, Floats]] = {}
         for site in range(len(self.hierarchy.sites)):
             rows = self.hierarchy.series_of(site)
@@ -88,9 +113,9 @@ class Forecast:
             shared_day, shared_hour = (
                 np.prod([shocks[n][unit] for n in lineages[0, :-1]], axis=0) for unit in (0, 1)
             )
-            rates = self.daily[rows, :, None] * own_day
+            rates = self.rates[rows, :, None] * own_day
             if self.hierarchy.category:
-                rates *= ratio(self.daily[rows].sum(axis=0)[:, None], rates.sum(axis=0))
+                rates *= ratio(self.rates[rows].sum(axis=0)[:, None], rates.sum(axis=0))
             drawn = [
                 self._draw_series(series, *shocked, hourly_days)
                 for series, shocked in enumerate(
@@ -112,7 +137,9 @@ class Forecast:
                 self.spread.persistence[node],
                 self.paths,
             ),
-            _multipliers(self.generator(1, node), by_hour, HOUR_PERSISTENCE, self.paths),
+            _multipliers(
+                self.generator(1, node), by_hour, self.spread.hour_persistence[node], self.paths
+            ),
         )
 
     def _draw_series(
@@ -127,6 +154,10 @@ class Forecast:
             span = slice(edges[day], edges[day + 1])
             shares = weights[span].astype(float)
             hourly[span] = random.multinomial(daily[day], (shares / shares.sum(axis=0)).T).T
+        if self.start:
+            seen = np.flatnonzero(np.isfinite(self.arrived[series]))
+            hourly[seen] = self.arrived[series, seen, None]
+            daily[0] = hourly[: edges[1]].sum(axis=0)
         return daily, hourly
 
 

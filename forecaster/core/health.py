@@ -62,6 +62,27 @@ def judge(
     return by_day, Counts(by_hour.reported, np.where(inherits, of_day, by_hour.state))
 
 
+def judge_today(tree: Hierarchy, raw: Floats, expected: Floats, idle_hours: Floats) -> Floats:
+    """Raw counts (series, hours) since midnight as actual ones, NaN where they are not sound.
+
+    `expected` is (sites, hours). `idle_hours` is each site's time since the last arrival in its
+    visit log, or zero without one.
+    """
+    counts, has_row, unreadable = _rows(tree, raw)
+    totals = tree.by_site(counts)
+    failed = np.array([_failed(*site) for site in zip(totals, has_row, expected, strict=True)])
+    unsound = failed | unreadable | ~has_row.any(axis=1, keepdims=True)
+    # An extract may have been taken part of the way through its last hour.
+    unsound[:, :-1] |= failed[:, 1:]
+    unsound[:, -1] |= _far_below(totals[:, -1], expected[:, -1], INCOMPLETE_SHARE)
+    stopped = idle_hours * expected[:, -1] > FINAL_SILENCE_ARRIVALS
+    unsound |= stopped[:, None] & (np.arange(raw.shape[1], 0, -1) <= np.ceil(idle_hours)[:, None])
+    seen, usual_seen = ((v * ~unsound).sum(axis=1, keepdims=True) for v in (totals, expected))
+    unsound |= _far_below(seen, usual_seen, SUSPECT_SHARES[usual.WINDOW_DAYS])
+    unsound |= _far_below(usual_seen, seen, 1 / SPIKE_FACTOR)
+    return np.where(unsound[tree.site_of], np.nan, counts)
+
+
 def stale_days(tree: Hierarchy, plans: Plans, days: Days, state: Ints) -> Ints:
     """Per site, the days after its last observed one, other than those closed or ignored."""
     excused = (state == State.CLOSED) | plans.during("ignore", tree, days) & (

@@ -1,14 +1,15 @@
-"""What was known on the morning of an issue."""
+"""What was known at an issue time."""
 
-from dataclasses import dataclass
-from datetime import date, timedelta
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from forecaster.core import gaps, health, level_shifts
-from forecaster.core.arrays import Bools, Floats, ratio
+from forecaster.core.arrays import Bools, Floats, ratio, resize
 from forecaster.core.calendar import Calendar, Days, Hours
 from forecaster.core.covariates import Covariate
 from forecaster.core.health import Counts, State
@@ -19,12 +20,13 @@ from forecaster.core.plans import Plans
 HOURLY_WITHIN_DAYS = 56
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class History:
     """The active sites' counts, from their first day to the day before `issue`.
 
-    `visits` has the columns `series`,
-    `arrival` and `departure`, which is null for a patient who had not left by the issue time.
+    `today` is (series, hours) since that day's midnight, NaN where not observed; it has hours
+    only for an issue time during the day. `visits` has the columns `series`, `arrival` and
+    `departure`, which is null for a patient who had not left by the issue time.
     `inactive` gives the last day with data of each site that has left the hierarchy.
     """
 
@@ -37,6 +39,23 @@ class History:
     visits: pl.DataFrame
     plans: Plans
     inactive: dict[Node, date]
+    today: Floats = field(default_factory=lambda: np.zeros((1, 0)))
+
+    def later(self, today: Floats, visits: pl.DataFrame) -> "History":
+        """Later on the same day. What was worked out from the earlier days is kept."""
+        later = copy(self)
+        vars(later).update(today=today, visits=visits)
+        return later
+
+    @property
+    def elapsed_hours(self) -> int:
+        return int(self.today.shape[1])
+
+    @property
+    def now(self) -> datetime:
+        """The issue time."""
+        now: datetime = self.hours_ahead(1).times[self.elapsed_hours]
+        return now
 
     @property
     def issue(self) -> date:
@@ -108,12 +127,24 @@ class History:
         observed = (observed | (self.hourly.state == State.OBSERVED))[self.hierarchy.site_of]
         return np.where(observed, self.hourly.reported, np.nan)
 
+    def by_clock(self, days: int) -> Floats:
+        """(series, days + 1, 24): the last `days` and today by the wall clock, or NaN."""
+        days = min(days, len(self.days))
+        hours = self.calendar.hours(self.issue - timedelta(days), days + 1)
+        past = self.actual_hours[:, self.hours.at(24 * (len(self.days) - days)) :]
+        today = np.broadcast_to(self.today, (len(past), self.elapsed_hours))
+        return hours.by_clock(resize(np.hstack([past, today], dtype=np.float32), len(hours)))
+
+    @cached_property
+    def to_present_size(self) -> Floats:
+        """(series, days) of the factors that undo level shifts."""
+        return level_shifts.to_present_size(self.shifts, self.hierarchy, self.actual)
+
     @cached_property
     def filled(self) -> Floats:
         """(nodes, days): what models learn from, at each site's present size and without gaps."""
-        tree = self.hierarchy
-        scale = level_shifts.to_present_size(self.shifts, tree, self.actual)
-        return tree.sum_up(gaps.fill(self.daily.reported * scale, self.observed, self.days.weekday))
+        counts = self.daily.reported * self.to_present_size
+        return self.hierarchy.sum_up(gaps.fill(counts, self.observed, self.days.weekday))
 
     @cached_property
     def weight(self) -> Floats:

@@ -1,5 +1,6 @@
 """Percentiles of every node, read from the sums of sample paths."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +26,36 @@ def by_week(daily: np.ndarray) -> np.ndarray:
     return np.asarray(days.sum(axis=2, dtype=daily.dtype))
 
 
+class PercentileReader:
+    """Takes each site's paths in turn, and holds only the sums of its unfinished parents.
+
+    `found` is (nodes, columns, percentiles), once every site has been added.
+    """
+
+    def __init__(
+        self, hierarchy: Hierarchy, columns: int, wanted: tuple[float, ...] = PERCENTILES
+    ) -> None:
+        self._hierarchy, self._wanted = hierarchy, wanted
+        self._sums: dict[int, Ints] = {}
+        self.found = np.empty((len(hierarchy.nodes), columns, len(wanted)))
+
+    def add(self, site: int, paths: Ints) -> None:
+        """`paths` is (the site's series, columns, paths)."""
+        tree = self._hierarchy
+        rows = tree.series_of(site)
+        if tree.category:
+            self.found[tree.series_rows][rows] = percentiles(paths, self._wanted)
+        total = paths.sum(axis=0, dtype=np.int32)
+        for row in tree.ancestors[: len(tree.levels) + 1]:
+            node = row[rows.start]
+            self._sums[node] = self._sums.get(node, 0) + total
+            if rows.stop == len(row) or row[rows.stop] != node:
+                self.found[node] = percentiles(self._sums.pop(node), self._wanted)
+
+
 @dataclass(frozen=True)
 class Ranges:
-    """(nodes, times, percentiles)."""
+    """(nodes, times, percentiles). The hours start at the issue time."""
 
     daily: Floats
     weekly: Floats
@@ -35,34 +63,35 @@ class Ranges:
 
 
 class RangeReader:
-    """Takes each site's paths in turn, and holds only the sums of its unfinished parents."""
+    """The ranges of a forecast's first `days`, their weeks and its first `hours`, site by site."""
 
-    def __init__(self, hierarchy: Hierarchy, days: int, hours: int) -> None:
-        self._hierarchy, self._days, self._hours = hierarchy, days, hours
-        self._found = np.empty((len(hierarchy.nodes), days + days // 7 + hours, len(PERCENTILES)))
-        self._sums: dict[int, Ints] = {}
+    def __init__(self, forecast: Forecast, days: int, hours: int) -> None:
+        self._days, self._hours = days, slice(forecast.start, forecast.start + hours)
+        self._reader = PercentileReader(forecast.hierarchy, days + days // 7 + hours)
 
     def add(self, drawn: SitePaths) -> None:
         daily = drawn.daily[:, : self._days]
-        paths = np.hstack([daily, by_week(daily), drawn.hourly[:, : self._hours]])
-        tree = self._hierarchy
-        rows = tree.series_of(drawn.site)
-        if tree.category:
-            self._found[tree.series_rows][rows] = percentiles(paths)
-        total = paths.sum(axis=0, dtype=np.int32)
-        for row in tree.ancestors[: len(tree.levels) + 1]:
-            node = row[rows.start]
-            self._sums[node] = self._sums.get(node, 0) + total
-            if rows.stop == len(row) or row[rows.stop] != node:
-                self._found[node] = percentiles(self._sums.pop(node))
+        columns = np.hstack([daily, by_week(daily), drawn.hourly[:, self._hours]])
+        self._reader.add(drawn.site, columns)
 
     def ranges(self) -> Ranges:
-        return Ranges(*np.split(self._found, np.cumsum([self._days, self._days // 7]), axis=1))
+        edges = np.cumsum([self._days, self._days // 7])
+        return Ranges(*np.split(self._reader.found, edges, axis=1))
 
 
 def read_ranges(forecast: Forecast, days: int, hours: int) -> Ranges:
-    """The ranges of the first `days` and the first `hours`."""
-    reader = RangeReader(forecast.hierarchy, days, hours)
-    for drawn in forecast.draw(int(forecast.hours.day[hours - 1]) + 1 if hours else 0):
+    reader = RangeReader(forecast, days, hours)
+    for drawn in forecast.draw(forecast.days_to(hours)):
         reader.add(drawn)
     return reader.ranges()
+
+
+def read_spans(
+    forecast: Forecast, spans: Sequence[range], wanted: tuple[float, ...] = PERCENTILES
+) -> Floats:
+    """(nodes, spans, percentiles) of arrivals in spans of hours, counted from the issue time."""
+    reader = PercentileReader(forecast.hierarchy, len(spans), wanted)
+    for drawn in forecast.draw(forecast.days_to(max(span.stop for span in spans))):
+        ahead = drawn.hourly[:, forecast.start :]
+        reader.add(drawn.site, np.stack([ahead[:, span].sum(axis=1) for span in spans], axis=1))
+    return reader.found

@@ -2,15 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
 
-from forecaster.core.arrays import Floats, resize
+from forecaster.core.arrays import Floats, ratio, resize
 from forecaster.core.calendar import Calendar
 from forecaster.core.covariates import Covariate
-from forecaster.core.health import Counts, State, judge, stale_days
+from forecaster.core.health import Counts, State, judge, judge_today, stale_days
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
 from forecaster.core.plans import Plans
@@ -77,6 +77,24 @@ class Record:
             inactive=inactive,
         )
 
+    def during(self, morning: History, hour: int) -> History:
+        """The history of `morning`, with what had happened by `hour` on the wall clock that day."""
+        tree, hours = morning.hierarchy, morning.hours_ahead(1)
+        elapsed = min(hours.at(hour), len(hours) - 1)
+        if not elapsed or self.hourly is None:
+            return morning
+        now = hours.times[elapsed]
+        keep = np.array([path in tree.index for path in self.hierarchy.series])
+        visits = _renumber(_cut(self.visits, now), keep)
+        raw = resize(self.hourly[keep, self._hours_until(morning.issue) :], elapsed)
+        weeks = morning.by_clock(28)[:, -8::-7][..., hours.clock[:elapsed]]
+        usual = ratio(np.nansum(weeks, axis=1), np.isfinite(weeks).sum(axis=1))
+        expected = tree.by_site(usual) * ~morning.closed_hours_ahead(1)[:, :elapsed]
+        today = judge_today(tree, raw, expected, _idle_hours(morning, visits, now))
+        ignored = morning.plans.during("ignore", tree, morning.days_ahead(1))
+        usable = morning.has_hours[:, None] & ~ignored & ~morning.closed_ahead(1)
+        return morning.later(np.where(usable[tree.site_of], today, np.nan), visits)
+
     def judged(self) -> tuple[Counts, Counts | None]:
         """Daily and hourly counts with their states."""
         days = self.calendar.days(self.first, self.daily.shape[1])
@@ -101,17 +119,13 @@ class Record:
         if not seen.any():
             raise InputError(f"There is no data between {self.first} and {issue}.")
         covariates = (covariate.cut(days) for covariate in self.covariates)
-        now = self.calendar.midnight(issue)
-        visits = self.visits.filter(pl.col("arrival") < now).with_columns(
-            departure=pl.when(pl.col("departure") < now).then("departure")
-        )
         return replace(
             self,
             hierarchy=self.hierarchy.subset(seen),
             daily=daily[seen],
             hourly=hourly,
             covariates=tuple(covariate for covariate in covariates if covariate.places),
-            visits=_renumber(visits, seen),
+            visits=_renumber(_cut(self.visits, self.calendar.midnight(issue)), seen),
         )
 
     def since(self, first: date) -> "Record":
@@ -129,8 +143,8 @@ class Record:
             visits=self.visits.filter(pl.col("arrival") >= self.calendar.midnight(first)),
         )
 
-    def fingerprint(self, issue: date, horizon_days: int) -> str:
-        """A digest of all that a model can read on the morning of `issue`."""
+    def fingerprint(self, issue: date, horizon_days: int) -> tuple[str, str]:
+        """Digests of all that a model can read on the morning of `issue`: its form, its numbers."""
         known = self.before(issue)
         end = issue + timedelta(horizon_days)
         events = [
@@ -146,7 +160,8 @@ class Record:
             self.plans.sites,
             covariates,
         )
-        digest = hashlib.sha256(repr((facts, self.inactive_after_days)).encode())
+        form = hashlib.sha256(repr((facts, self.inactive_after_days)).encode())
+        digest = hashlib.sha256()
         reach = (end - self.first).days
         for values in (
             known.daily,
@@ -155,11 +170,27 @@ class Record:
         ):
             if values is not None:
                 digest.update(np.ascontiguousarray(values).data)
-        return digest.hexdigest()
+        return form.hexdigest(), digest.hexdigest()
 
     def _hours_until(self, day: date) -> int:
         start, end = (self.calendar.midnight(d).timestamp() for d in (self.first, day))
         return int(np.ceil((end - start) / 3600))
+
+
+def _cut(visits: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    return visits.filter(pl.col("arrival") < now).with_columns(
+        departure=pl.when(pl.col("departure") < now).then("departure")
+    )
+
+
+def _idle_hours(morning: History, visits: pl.DataFrame, now: datetime) -> Floats:
+    """Per site, the time since its last visit of the day; zero where it has had none."""
+    tree = morning.hierarchy
+    today = visits.filter(pl.col("arrival") >= morning.now)
+    idle = np.full(len(tree.sites), np.inf)
+    seconds = now.timestamp() - today["arrival"].dt.epoch("s").to_numpy()
+    np.minimum.at(idle, tree.site_of[today["series"].to_numpy()], seconds / 3600)
+    return np.where(np.isfinite(idle), idle, 0)
 
 
 def _renumber(visits: pl.DataFrame, keep: np.ndarray) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Forecasts and counts as the tables that users get."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Literal
 
@@ -22,7 +22,7 @@ def daily_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
     days = ranges.daily.shape[1]
     nodes = np.arange(len(forecast.hierarchy.nodes))
     times = pl.Series("time", forecast.days.dates[:days])
-    return _forecast_table(forecast, nodes, times, forecast.daily[:, :days], ranges.daily)
+    return forecast_table(forecast, nodes, times, forecast.daily[:, :days], ranges.daily)
 
 
 def weekly_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
@@ -30,7 +30,7 @@ def weekly_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
     days = 7 * ranges.weekly.shape[1]
     nodes = np.arange(len(forecast.hierarchy.nodes))
     times = pl.Series("time", forecast.days.dates[:days:7])
-    return _forecast_table(forecast, nodes, times, by_week(forecast.daily[:, :days]), ranges.weekly)
+    return forecast_table(forecast, nodes, times, by_week(forecast.daily[:, :days]), ranges.weekly)
 
 
 def explanation_table(forecast: Forecast, parts: dict[str, Floats], days: int) -> pl.DataFrame:
@@ -38,28 +38,28 @@ def explanation_table(forecast: Forecast, parts: dict[str, Floats], days: int) -
     grid = _grid(tree, np.arange(len(tree.nodes)), pl.Series("time", forecast.days.dates[:days]))
     columns = (parts | {"mean": forecast.daily}).items()
     return grid.select(
-        pl.lit(forecast.days.first).alias("issued"),
+        forecast.issued(pl.Date()),
         pl.all(),
         *(pl.Series(name, tree.sum_up(v[:, :days]).ravel()).round(6) for name, v in columns),
         model=pl.lit(forecast.model),
     )
 
 
-def hourly_table(forecast: Forecast, ranges: Ranges, start: int = 0) -> pl.DataFrame:
-    """The hours from `start` on, for the nodes whose sites all have hourly data."""
-    span = slice(start, ranges.hourly.shape[1])
+def hourly_table(forecast: Forecast, ranges: Ranges) -> pl.DataFrame:
+    """For the nodes whose sites all have hourly data."""
+    span = slice(forecast.start, forecast.start + ranges.hourly.shape[1])
     nodes = np.flatnonzero(forecast.hierarchy.wholly_in(forecast.has_hours))
     times = forecast.hours.times[span]
-    return _forecast_table(forecast, nodes, times, forecast.hourly[:, span], ranges.hourly[:, span])
+    return forecast_table(forecast, nodes, times, forecast.hourly[:, span], ranges.hourly)
 
 
-def _forecast_table(
+def forecast_table(
     forecast: Forecast, nodes: Ints, times: pl.Series, means: Floats, ranges: Floats
 ) -> pl.DataFrame:
-    issued: datetime = times[0]
+    """`means` is (series, times), and `ranges` (every node, times, percentiles)."""
     return (
         _grid(forecast.hierarchy, nodes, times)
-        .select(pl.lit(issued, times.dtype).alias("issued"), pl.all())
+        .select(forecast.issued(times.dtype), pl.all())
         .with_columns(
             pl.Series("mean", forecast.hierarchy.sum_up(means)[nodes].ravel()),
             *(

@@ -1,19 +1,22 @@
 """The nightly forecast, issued at earlier times."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 
-import numpy as np
 import polars as pl
 
 from forecaster.core.forecast import Forecast
+from forecaster.core.history import History
 from forecaster.core.ranges import read_ranges
 from forecaster.core.record import Record
 from forecaster.core.tables import Unit, daily_table, hourly_table
 from forecaster.errors import InputError
 from forecaster.forecasting.issue import forecast_days, issue_forecast, prepare
 from forecaster.forecasting.members import Members
+from forecaster.forecasting.update import update
 from forecaster.progress import log, track
 from forecaster.settings import MAX_DAYS, Settings
 from forecaster.store.cache import Cache
@@ -62,17 +65,13 @@ def backtest(
     """One forecast table for every issue time, and for each of `models` alone or the blend."""
     hourly = plan.unit == "hour"
     members = Members(record, settings, forecast_days(settings, plan.days), cache)
-    dates = [issue.date() for issue in plan.times]
     choices: list[tuple[str, ...]] = [(name,) for name in dict.fromkeys(models)] or [()]
-    for choice in choices:
-        prepare(members, dates, choice, hourly)
 
     tables, weights = [], []
     fallbacks: Counter[tuple[str, str]] = Counter()
-    for issue in track(plan.times, "Forecasting"):
-        for choice in choices:
-            forecast = issue_forecast(members, issue.date(), choice, hourly)
-            tables.append(_table(forecast, plan, issue))
+    for choice in choices:
+        for _, forecast in issued(members, plan.times, choice, hourly):
+            tables.append(_table(forecast, plan))
             weights.append(forecast.weights)
             fallbacks.update(forecast.fallbacks.items())
     for (name, reason), count in fallbacks.items():
@@ -85,8 +84,19 @@ def backtest(
     return pl.concat(tables)
 
 
-def _table(forecast: Forecast, plan: Plan, issue: datetime) -> pl.DataFrame:
+def issued(
+    members: Members, times: list[datetime], models: tuple[str, ...], hours: bool
+) -> Iterator[tuple[History, Forecast]]:
+    """Each morning's forecast is made once, and updated to each of that day's issue times."""
+    prepare(members, [time.date() for time in times], models, hours)
+    for day, that_day in groupby(track(times, "Forecasting"), datetime.date):
+        morning = issue_forecast(members, day, models, hours)
+        for time in that_day:
+            history = members.record.during(members.history(day), time.hour)
+            yield history, update(members, morning, history)
+
+
+def _table(forecast: Forecast, plan: Plan) -> pl.DataFrame:
     if plan.unit == "day":
         return daily_table(forecast, read_ranges(forecast, plan.horizon, 0))
-    start = int(np.argmax(forecast.hours.clock >= issue.hour))
-    return hourly_table(forecast, read_ranges(forecast, 0, start + plan.horizon), start)
+    return hourly_table(forecast, read_ranges(forecast, 0, plan.horizon))

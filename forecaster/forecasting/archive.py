@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from forecaster.core.arrays import Floats, Ints, ratio
+from forecaster.core.arrays import Bools, Floats, Ints, ratio
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
@@ -26,7 +26,7 @@ class Archive:
 
     `actual` is (today's series, columns), NaN where not observed. Each model's `means` are base
     forecasts (today's nodes, columns), NaN where it made none. `lead_days` is 0 for the first day.
-    `issue` numbers the issue times.
+    `issue` numbers the issue times, and `time` is each outcome's day or hour in the history.
     """
 
     hierarchy: Hierarchy
@@ -34,6 +34,22 @@ class Archive:
     means: dict[str, Floats]
     lead_days: Ints
     issue: Ints
+    time: Ints
+
+    def summed(self, spans: Ints) -> "Archive":
+        """The outcomes' sums over `spans` (spans, their columns), without the models' means."""
+        first = spans[:, 0]
+        actual = self.actual[:, spans].sum(axis=-1)
+        return Archive(
+            self.hierarchy, actual, {}, self.lead_days[first], self.issue[first], self.time[first]
+        )
+
+    def spans(self, starts: Bools, length: int) -> Ints:
+        """(spans, length): the runs of columns from each marked one, within one forecast."""
+        first = np.flatnonzero(
+            starts[: 1 - length] & (self.issue[: 1 - length] == self.issue[length - 1 :])
+        )
+        return first[:, None] + np.arange(length)
 
     def errors(self, base: Floats) -> Floats:
         """(nodes, columns): base forecasts less outcomes, over the share that was observed."""
@@ -72,7 +88,12 @@ def gather(members: Members, history: History, names: list[str], unit: Unit) -> 
                     :, : len(spans[i])
                 ]
     return Archive(
-        tree, actual[:, columns].astype(float), means, day_of[columns] - starts[number], number
+        tree,
+        actual[:, columns].astype(float),
+        means,
+        day_of[columns] - starts[number],
+        number,
+        columns,
     )
 
 

@@ -5,17 +5,14 @@ its descendants' shocks once they are summed. There is one shock variance per de
 leads, chosen so that each depth's ranges are as wide as its conformal intervals.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from scipy.optimize import nnls
 
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.core.forecast import Spread
-from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
-from forecaster.forecasting import conformal
-from forecaster.forecasting.archive import Archive
+from forecaster.forecasting import adapt, conformal
+from forecaster.forecasting.errors import Errors
 
 LEAD_BANDS_DAYS = ((0, 3), (3, 10), (10, 29), (29, 56), (56, 1000))
 BAND_MIDDLES_DAYS = np.array([1, 6, 19, 42, 70])
@@ -24,6 +21,10 @@ MIN_ISSUES = 3
 PRIOR_DAILY_SD = (0.07, 0.08, 0.1, 0.12, 0.14)
 PRIOR_PERSISTENCE = 0.8
 PRIOR_HOURLY_SD = 0.15
+PRIOR_HOUR_PERSISTENCE = 0.5
+# The spans of hours whose totals set how long an hourly shock lasts.
+SPAN_STARTS, SPAN_HOURS = (0, 6, 12), 12
+WIDENING_HALF_LIFE_DAYS = 10
 # Whole-number errors around smaller means are too coarse to measure a width. The second
 # serves where most means are under the first.
 MIN_MEANS = (5, 2)
@@ -32,107 +33,106 @@ NEW_SITE_DAYS = 56
 NEW_SITE_SD = 0.3
 
 
-@dataclass(frozen=True)
-class Errors:
-    """Past forecasts beside outcomes, summed over the series for which both are known.
-
-    `actual` and `mean` are (nodes, columns). `loading` adds an axis: the variance that a unit
-    shock variance at each depth gives the node.
-    """
-
-    actual: Floats
-    mean: Floats
-    loading: Floats
-    lead_days: Ints
-    issue: Ints
-
-    @classmethod
-    def of(cls, archive: Archive, blended: Floats, hourly: bool = False) -> "Errors":
-        tree, known = archive.hierarchy, np.isfinite(archive.actual + blended)
-        actual, mean = (tree.sum_up(np.where(known, v, 0)) for v in (archive.actual, blended))
-        loading = np.repeat(mean[..., None] ** 2, tree.depths, axis=-1)
-        for depth in range(tree.depths - 1, 0, -1):
-            rows = tree.at(depth)
-            loading[tree.at(depth - 1), :, depth:] = 0
-            np.add.at(loading[..., depth:], tree.parent[rows], loading[rows, :, depth:])
-        if tree.category and not hourly:
-            # Its daily shocks move patients between categories, and add none to the site.
-            rows, sites = tree.series_rows, tree.parent[tree.series_rows]
-            share, crowding = (
-                ratio(mean[rows], mean[sites]),
-                ratio(loading[sites, :, -1], mean[sites] ** 2),
-            )
-            loading[rows, :, -1] *= (1 - 2 * share + crowding).clip(0)
-            loading[: rows.start, :, -1] = 0
-        return cls(actual, mean, loading, archive.lead_days, archive.issue)
-
-
-def calibrate(
-    history: History, archive: Archive, past: Floats, hourly: Errors | None, days: int
-) -> Spread:
-    """`past` is the daily forecast (series, columns) over the `archive`."""
-    daily = Errors.of(archive, past)
+def calibrate(history: History, daily: Errors, hourly: Errors | None, days: int) -> Spread:
     tree = history.hierarchy
-    prior = np.square(PRIOR_DAILY_SD)[:, None] * np.full(tree.depths, 1 / tree.depths)
+    bands, calibrated = _bands(daily)
+    since = len(history.days) - adapt.RECENT_DAYS
+    had = daily.mean + _from_days(daily, bands)
+    added = adapt.widening(daily, had, since)
+    variance = _at_leads(bands, np.arange(days)).T[tree.depth]
+    variance += added[:, None] * 0.5 ** (np.arange(days) / WIDENING_HALF_LIFE_DAYS)
+    variance[tree.site_rows] += _site_doubt(history, bands, days)
+
+    prior = np.full(tree.depths, PRIOR_HOURLY_SD**2 / tree.depths)
+    by_hour, lasting = prior[tree.depth], np.full(len(tree.nodes), PRIOR_HOUR_PERSISTENCE)
+    found = None
+    if hourly is not None:
+        given = _from_days(hourly, bands)
+        found = _fit(hourly, hourly.archive.lead_days >= 0, prior, given)
+    if hourly is not None and found is not None:
+        had = hourly.mean + given + hourly.loading @ found
+        bursts = adapt.widening(hourly, had, history.hours.at(24 * since))
+        lasting = _hour_persistence(history, hourly, bands, found)[tree.depth]
+        by_hour = (found[tree.depth] + (bursts - added).clip(0)) / _within_day(lasting, 1)
+    persistence = _persistence(daily, bands)[tree.depth]
+    return Spread(variance, persistence, by_hour, lasting, calibrated, found is not None)
+
+
+def _bands(daily: Errors) -> tuple[Floats, bool]:
+    """Daily shock variances (bands, depths), and whether any came from errors."""
+    depths, leads = daily.archive.hierarchy.depths, daily.archive.lead_days
+    prior = np.square(PRIOR_DAILY_SD)[:, None] * np.full(depths, 1 / depths)
     bands = prior.copy()
     calibrated = False
     for band, (first, end) in enumerate(LEAD_BANDS_DAYS):
-        found = _fit(tree, daily, (daily.lead_days >= first) & (daily.lead_days < end), prior[band])
+        found = _fit(daily, (leads >= first) & (leads < end), prior[band])
         if found is None and band == 0:  # Too few errors at the shortest leads: pool them all.
-            found = _fit(tree, daily, daily.lead_days >= 0, prior[band])
+            found = _fit(daily, leads >= 0, prior[band])
         if found is not None:
             bands[band], calibrated = found, True
         elif calibrated:
             bands[band] = bands[band - 1] * prior[band] / prior[band - 1]
-
-    by_hour = None
-    hour_prior = np.full(tree.depths, PRIOR_HOURLY_SD**2 / tree.depths)
-    if hourly is not None:
-        from_days = hourly.loading * _at_leads(bands, hourly.lead_days)
-        if tree.category:
-            from_days[: tree.series_rows.start, :, -1] = 0
-        by_hour = _fit(tree, hourly, hourly.lead_days >= 0, hour_prior, from_days.sum(axis=-1))
-
-    variance = _at_leads(bands, np.arange(days)).T[tree.depth]
-    variance[tree.site_rows] += _site_doubt(history, bands, days)
-    hour_variance = (hour_prior if by_hour is None else by_hour)[tree.depth]
-    persistence = _persistence(archive, past, bands)[tree.depth]
-    return Spread(variance, persistence, hour_variance, calibrated, by_hour is not None)
+    return bands, calibrated
 
 
-def _persistence(archive: Archive, past: Floats, bands: Floats) -> Floats:
+def _from_days(errors: Errors, bands: Floats) -> Floats:
+    """(nodes, columns) of the variance that the daily shocks give."""
+    tree = errors.archive.hierarchy
+    parts = errors.loading * _at_leads(bands, errors.archive.lead_days)
+    if tree.category:
+        parts[: tree.series_rows.start, :, -1] = 0
+    return np.asarray(parts.sum(axis=-1))
+
+
+def _persistence(daily: Errors, bands: Floats) -> Floats:
     """Per depth, how much of a day's shock lasts to the next, so that week totals are covered."""
-    tree = archive.hierarchy
-    starts = np.flatnonzero(
-        (archive.lead_days[:-6] % 7 == 0) & (archive.issue[:-6] == archive.issue[6:])
-    )
-    week = starts[:, None] + np.arange(7)
-    weeks = replace(
-        archive,
-        actual=archive.actual[:, week].sum(axis=-1),
-        lead_days=archive.lead_days[starts],
-        issue=archive.issue[starts],
-    )
+    weeks = daily.of_spans(daily.archive.lead_days % 7 == 0, 7)
     choices = np.linspace(0, 0.99, 100)
     # The variance of a week's mean shock, as a share of a day's.
-    kept = (choices[:, None, None] ** np.abs(np.arange(7) - np.arange(7)[:, None])).mean(
-        axis=(1, 2)
-    )
-    by_day = _at_leads(bands, np.append(archive.lead_days[week], 0)).mean(axis=0)
+    kept = _correlations(choices, 7).mean(axis=(1, 2))
+    leads = weeks.archive.lead_days[:, None] + np.arange(7)
+    by_day = _at_leads(bands, np.append(leads, 0)).mean(axis=0)
     start = by_day * np.interp(PRIOR_PERSISTENCE, choices, kept)
-    by_week = _fit(tree, Errors.of(weeks, past[:, week].sum(axis=-1)), weeks.lead_days >= 0, start)
+    by_week = _fit(weeks, weeks.archive.lead_days >= 0, start)
     return np.asarray(
         np.interp(ratio(start if by_week is None else by_week, by_day, 1.0), kept, choices)
     )
 
 
+def _hour_persistence(history: History, hourly: Errors, bands: Floats, by_hour: Floats) -> Floats:
+    """Per depth, how much of an hour's shock lasts to the next, so that shifts are covered."""
+    starts = np.isin(history.hours.clock[hourly.archive.time], SPAN_STARTS)
+    spans = hourly.of_spans(starts, SPAN_HOURS, hourly=True)
+    choices = np.linspace(0, 0.9, 46)
+    kept = _within_day(choices, SPAN_HOURS) / _within_day(choices, 1)
+    start = by_hour * np.interp(PRIOR_HOUR_PERSISTENCE, choices, kept)
+    by_span = _fit(spans, spans.archive.lead_days >= 0, start, _from_days(spans, bands))
+    return np.asarray(
+        np.interp(ratio(start if by_span is None else by_span, by_hour), kept, choices)
+    )
+
+
+def _within_day(persistence: Floats, hours: int) -> Floats:
+    """The share of a shock's variance in its mean over `hours`, less its mean over the day."""
+    first = np.arange(24 - hours + 1)[:, None]
+    contrast = ((np.arange(24) >= first) & (np.arange(24) < first + hours)) / hours - 1 / 24
+    weights = contrast.T @ contrast / len(first)
+    return np.asarray((_correlations(persistence, 24) * weights).sum(axis=(1, 2)))
+
+
+def _correlations(persistence: Floats, times: int) -> Floats:
+    apart = np.abs(np.arange(times) - np.arange(times)[:, None])
+    return np.asarray(persistence[:, None, None] ** apart)
+
+
 def _fit(
-    tree: Hierarchy, errors: Errors, columns: np.ndarray, start: Floats, given: Floats | float = 0.0
+    errors: Errors, columns: np.ndarray, start: Floats, given: Floats | float = 0.0
 ) -> Floats | None:
     """Shock variances by depth, beyond the variance `given`; None if errors are too few.
 
     A depth with too few errors of its own keeps its starting value.
     """
+    tree = errors.archive.hierarchy
     least = MIN_MEANS[int((errors.mean[0] < MIN_MEANS[0]).sum() > len(columns) / 2)]
     usable = (errors.mean >= least) & columns
     groups = {
@@ -140,7 +140,7 @@ def _fit(
         for depth in range(tree.depths)
         if usable[tree.at(depth)].sum() >= conformal.MIN_SCORES
     }
-    if not groups or len(np.unique(errors.issue[usable.any(axis=0)])) < MIN_ISSUES:
+    if not groups or len(np.unique(errors.archive.issue[usable.any(axis=0)])) < MIN_ISSUES:
         return None
     noise = errors.mean + given
     free, variances = list(groups), start.copy()

@@ -1,5 +1,6 @@
 """Split conformal intervals around forecasts that were made elsewhere, through MAPIE."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -46,10 +47,15 @@ def stretch(actual: Floats, mean: Floats, scale: Floats) -> float:
 
     Published ranges sit around the mean, so an interval that is off centre counts as wider.
     """
+    reach = reaches(actual, mean, scale, CONFIDENCE)
+    return float((reach / norm.ppf((1 + np.array(CONFIDENCE)) / 2)).mean())
+
+
+def reaches(actual: Floats, mean: Floats, scale: Floats, confidence: Sequence[float]) -> Floats:
+    """How far the interval at each level of `confidence` is from the mean, in units of `scale`."""
     rows = np.column_stack([mean, scale])
     regressor = SplitConformalRegressor(
-        _Issued().fit(rows, actual), CONFIDENCE, _ScaledError(), prefit=True
+        _Issued().fit(rows, actual), confidence, _ScaledError(), prefit=True
     )
     _, bounds = regressor.conformalize(rows, actual).predict_interval(np.array([[0.0, 1.0]]))
-    reach = np.sqrt((bounds[0] ** 2).mean(axis=0))
-    return float((reach / norm.ppf((1 + np.array(CONFIDENCE)) / 2)).mean())
+    return np.asarray(np.sqrt((bounds[0] ** 2).mean(axis=0)))

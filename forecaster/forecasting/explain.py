@@ -5,7 +5,8 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
-from forecaster.models import calendar_effects, level
+from forecaster.models import level
+from forecaster.models.structural import fit_days
 
 
 def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
@@ -15,10 +16,10 @@ def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
     `blending` is what the published blend has beyond them.
     """
     tree, days = history.hierarchy, len(forecast.days)
-    calendar = calendar_effects.fit(history)
+    calendar, coefficients = fit_days(history)
     signals = level.signals(history, calendar.factors(history))
     eves, leads = np.full(days, len(history.days) - 1), np.arange(1, days + 1)
-    moves = level.parts(history, signals, level.fit(history, signals), eves, leads)
+    moves = level.parts(history, signals, coefficients, eves, leads)
     # A series' level is its share of its parent's, and so on up to the total's.
     logs = {name: part[tree.ancestors].sum(axis=0) for name, part in moves.items()}
     logs |= {
@@ -31,7 +32,9 @@ def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
     steps = [
         *np.exp(np.cumsum([logs[name] for name in order], axis=0)),
         forecast.unadjusted,
+        forecast.rates,
         forecast.daily,
     ]
     changes = np.diff(steps, axis=0, prepend=0)
-    return dict(zip((*order, "blending", "adjustment"), changes, strict=True))
+    parts = dict(zip((*order, "blending", "adjustment", "arrived"), changes, strict=True))
+    return {name: part for name, part in parts.items() if name != "arrived" or forecast.start}

@@ -6,14 +6,15 @@ from datetime import date
 
 import numpy as np
 
-from forecaster.core.arrays import Floats
+from forecaster.core.arrays import Floats, ratio
 from forecaster.core.forecast import Forecast
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
 from forecaster.errors import RunError
 from forecaster.forecasting import archive
 from forecaster.forecasting.blend import blend, learn_weights
-from forecaster.forecasting.calibrate import Errors, calibrate
+from forecaster.forecasting.calibrate import calibrate
+from forecaster.forecasting.errors import Errors
 from forecaster.forecasting.members import Members, Unavailable
 from forecaster.forecasting.reconcile import reconcile
 from forecaster.models.hour_profile import DEFAULT_PROFILE
@@ -21,7 +22,6 @@ from forecaster.models.registry import MODELS
 from forecaster.progress import track
 from forecaster.settings import Settings
 
-DEFAULT_HOURS = {"structural": 1.0}
 LAST_RESORTS = ("structural", "weekday-mean")
 
 
@@ -46,7 +46,7 @@ def issue_forecast(
 ) -> Forecast:
     """Blend `models`, or the product's own blend when none is named.
 
-    Without `hours` no hourly model is fitted; the daily forecast is the same either way.
+    Without `hours` the days are not shared among their hours, and are the same.
     """
     history = members.history(issue)
     tree, days = history.hierarchy, members.days
@@ -54,10 +54,11 @@ def issue_forecast(
     grid = history.hours_ahead(days)
     daily = _blend(members, history, "day", _prior(members, models, "day"))
     shape, hour_errors, fallbacks = DEFAULT_PROFILE[None, grid.clock], None, daily.fallbacks
+    hour_weights = {}
     if has_hours.any():
         hourly = _blend(members, history, "hour", _prior(members, models, "hour"))
-        shape = hourly.means
-        hour_errors = Errors.of(hourly.archive, hourly.past, hourly=True)
+        shape, hour_weights = hourly.means, hourly.weights
+        hour_errors = Errors.of(hourly.archive, _past_hours(daily, hourly), hourly=True)
         only_hourly = {name: why for name, why in hourly.fallbacks.items() if name not in fallbacks}
         fallbacks = fallbacks | {f"hourly {name}": why for name, why in only_hourly.items()}
 
@@ -68,15 +69,17 @@ def issue_forecast(
         hierarchy=tree,
         days=ahead,
         hours=grid,
-        daily=daily.means * planned[tree.site_of],
+        rates=daily.means * planned[tree.site_of],
         unadjusted=daily.means,
         hour_shares=grid.shares((shape + 1e-9) * is_open[tree.site_of]),
+        arrived=np.zeros((len(tree.series), 0)),
         has_hours=has_hours,
-        spread=calibrate(history, daily.archive, daily.past, hour_errors, days),
+        spread=calibrate(history, Errors.of(daily.archive, daily.past), hour_errors, days),
         paths=members.settings.forecast.paths,
         seed=members.settings.forecast.seed,
         model=models[0] if len(models) == 1 else "blend",
         weights=daily.weights,
+        hour_weights=hour_weights,
         fallbacks=fallbacks,
     )
     return replace(forecast, model=_label(forecast)) if fallbacks else forecast
@@ -100,8 +103,10 @@ def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours
 
 def _prior(members: Members, models: tuple[str, ...], unit: Unit) -> dict[str, float]:
     """The models to blend, with the weights that they start from."""
-    default = members.settings.forecast.blend if unit == "day" else DEFAULT_HOURS
-    return {name: 1.0 for name in models if unit in MODELS[name].units} or default
+    options = members.settings.forecast
+    if unit == "day":
+        return dict.fromkeys(models, 1.0) or options.blend
+    return {name: 1.0 for name in models if unit in MODELS[name].units} or options.hour_blend
 
 
 def _blend(members: Members, history: History, unit: Unit, prior: dict[str, float]) -> _Blended:
@@ -125,6 +130,16 @@ def _blend(members: Members, history: History, unit: Unit, prior: dict[str, floa
     today, then = np.hsplit(both, [base.shape[1]])
     then = np.where(np.isnan(earlier[tree.series_rows]), np.nan, then)
     return _Blended(today, then, past, weights, fallbacks)
+
+
+def _past_hours(daily: _Blended, hourly: _Blended) -> Floats:
+    """Over the hourly archive, the daily blend's days shared as the hourly blend shares them."""
+    day, hour = (b.archive.issue * 1000 + b.archive.lead_days for b in (daily, hourly))
+    _, starts, of_day = np.unique(hour, return_index=True, return_inverse=True)
+    if not len(starts):
+        return hourly.past
+    shares = ratio(hourly.past, np.add.reduceat(hourly.past, starts, axis=1)[:, of_day], np.nan)
+    return np.asarray(daily.past[:, np.searchsorted(day, hour)] * shares)
 
 
 def _label(forecast: Forecast) -> str:

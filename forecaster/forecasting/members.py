@@ -16,6 +16,7 @@ import numpy as np
 import forecaster
 from forecaster.core.arrays import Floats
 from forecaster.core.hierarchy import Node
+from forecaster.core.history import History
 from forecaster.core.record import Record
 from forecaster.core.tables import Unit
 from forecaster.errors import InputError
@@ -54,6 +55,7 @@ class Members:
     clock: Callable[[], float] = time.monotonic
     _failed: dict[tuple[str, Unit, date], str] = field(default_factory=dict)
     _out_of_time: dict[str, str] = field(default_factory=dict)
+    _as_trained: dict[date, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.history = lru_cache(maxsize=3)(self.record.as_of)
@@ -61,10 +63,47 @@ class Members:
 
     def means(self, name: str, unit: Unit, issue: date) -> Means:
         """Raises Unavailable, whatever went wrong, so that other models can carry on."""
+        if unit not in MODELS[name].units:  # A model of hours alone forecasts days as their sums.
+            hourly = self.means(name, "hour", issue)
+            hours = self.record.calendar.hours(issue, self.days)
+            return Means(hourly.series, hours.by_day(hourly.values))
+        found = self._fitted(name, unit, issue)
+        paths = found["series"].tobytes().decode().split("\n")
+        return Means(tuple(tuple(path.split("\t")) for path in paths), found["means"])
+
+    def means_now(self, name: str, history: History) -> Floats:
+        """Hourly base means from the morning's fit, and the hours of `history` since."""
+        found = self._fitted(name, "hour", history.issue)
+        state = {k.removeprefix("state."): v for k, v in found.items() if k.startswith("state.")}
+        return MODELS[name].load().restore(state, self._context("hour")).predict(history, self.days)
+
+    def note_morning(self, issue: date, dates: list[date]) -> None:
+        """Record which data the forecasts of these `dates` were trained on, for `keep_morning`."""
+        digests = {}
+        for day in dates:
+            with suppress(InputError):
+                digest = self._fingerprint(day, self.days)[1]
+                digests[str(day)] = np.frombuffer(digest.encode(), np.uint8)
+        self.cache.put(self._morning_key(issue), digests)
+
+    def keep_morning(self, issue: date) -> None:
+        """Use the fits of that morning's run, if there was one, whatever was revised since."""
+        digests = self.cache.find(self._morning_key(issue)) or {}
+        self._as_trained = {date.fromisoformat(d): v.tobytes().decode() for d, v in digests.items()}
+
+    def _morning_key(self, issue: date) -> object:
+        return (
+            "morning",
+            issue,
+            self.history(issue).hierarchy.series,
+            self.history(issue).has_hours.tolist(),
+        )
+
+    def _fitted(self, name: str, unit: Unit, issue: date) -> Arrays:
         if reason := self._failed.get((name, unit, issue)):
             raise Unavailable(reason)
         try:
-            found = self.cache.get(
+            return self.cache.get(
                 self._key(name, unit, issue), lambda: self._issue(name, unit, issue)
             )
         except Exception as error:
@@ -74,11 +113,10 @@ class Members:
                 self._out_of_time[name] = str(error)
             reason = self._failed[name, unit, issue] = str(error) or type(error).__name__
             raise Unavailable(reason) from error
-        paths = found["series"].tobytes().decode().split("\n")
-        return Means(tuple(tuple(path.split("\t")) for path in paths), found["means"])
 
     def is_ready(self, name: str, unit: Unit, issue: date) -> bool:
         """Whether `means` will answer without fitting."""
+        unit = unit if unit in MODELS[name].units else "hour"
         try:
             return (name, unit, issue) in self._failed or self.cache.has(
                 self._key(name, unit, issue)
@@ -96,7 +134,8 @@ class Members:
         if not (np.isfinite(base) & (base >= 0)).all():
             raise ValueError("its forecast was not a count")
         paths = "\n".join("\t".join(path) for path in history.hierarchy.series)
-        return {
+        state = fitted.state() if MODELS[name].latest_hours == "reads" else {}
+        return {f"state.{part}": values for part, values in state.items()} | {
             "series": np.frombuffer(paths.encode(), np.uint8),
             "means": base.astype(np.float32),
         }
@@ -119,12 +158,18 @@ class Members:
 
     def _context(self, unit: Unit) -> Context:
         settings = self.settings
-        return Context(unit, self.days, settings.forecast.seed, settings.hierstt, self.clock)
+        return Context(
+            unit, self.days, settings.forecast.seed, settings.hierstt, settings.hourly, self.clock
+        )
 
     def _key(self, name: str, unit: Unit, issue: date) -> object:
-        data = self._fingerprint(issue, self.days)
-        options = self.settings.hierstt if MODELS[name].anchored else None
-        return (_code_digest(), name, unit, self.days, self.settings.forecast.seed, options, data)
+        form, numbers = self._fingerprint(issue, self.days)
+        section = MODELS[name].settings
+        options = (self.settings.forecast.seed, section and getattr(self.settings, section))
+        key = (_code_digest(), name, unit, self.days, options, form)
+        if issue in self._as_trained and self.cache.has((key, self._as_trained[issue])):
+            return (key, self._as_trained[issue])
+        return (key, numbers)
 
 
 @cache

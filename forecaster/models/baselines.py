@@ -31,14 +31,19 @@ class WeekdayMean:
         return {}
 
     def predict(self, history: History, days: int) -> Floats:
-        tree = history.hierarchy
-        recent = history.filled[tree.series_rows, -7:].mean(axis=1, keepdims=True)
-        week = self._week(history.actual[..., None], recent[..., None])
+        week = self.week(history)
         if self.unit == "day":
-            return tree.sum_up(week[:, np.arange(days) % 7, 0])
-        week = self._week(history.hours.by_clock(history.actual_hours), week * DEFAULT_PROFILE)
+            return history.hierarchy.sum_up(week[:, np.arange(days) % 7, 0])
         hours = history.hours_ahead(days)
-        return tree.sum_up(week[:, hours.day % 7, hours.clock])
+        return history.hierarchy.sum_up(week[:, hours.day % 7, hours.clock])
+
+    def week(self, history: History) -> Floats:
+        """(series, the next 7 days, 1 or 24)."""
+        recent = history.filled[history.hierarchy.series_rows, -7:].mean(axis=1, keepdims=True)
+        days = self._week(history.actual[..., None], recent[..., None])
+        if self.unit == "day":
+            return days
+        return self._week(history.by_clock(364)[:, :-1], days * DEFAULT_PROFILE)
 
     def _week(self, actual: Floats, otherwise: Floats) -> Floats:
         """(series, days, slots) to (series, the next 7 days, slots)."""

@@ -115,7 +115,7 @@ def _fit_planned(history: History, regressors: Floats, start: Floats, factor: Fl
 
 
 def _planned(history: History, ahead: int) -> Floats:
-    """(nodes, days, regressors): a node's share at each named event; known-ahead covariates."""
+    """(nodes, days, regressors): a node's share at each named event; Ramadan; covariates."""
     tree, past = history.hierarchy, len(history.days)
     days = history.calendar.days(history.days.first, past + ahead)
     size = history.filled[tree.series_rows].mean(axis=1, keepdims=True)
@@ -131,6 +131,10 @@ def _planned(history: History, ahead: int) -> Floats:
         )
         for name in sorted(events)
     ]
+    fasting = np.zeros((len(tree.nodes), len(days)))
+    for calendar, nodes in history.calendars.items():
+        fasting[nodes] = calendar.days(days.first, len(days)).ramadan
+    columns += [fasting] if fasting[:, :past].any() else []
     columns += [c.standard(tree, past, len(days)) / 3 for c in history.covariates if c.known_ahead]
     return np.stack(columns, axis=-1) if columns else np.zeros((len(tree.nodes), len(days), 0))
 

@@ -1,6 +1,5 @@
 """HierSTT behind the model protocol."""
 
-import logging
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,8 +15,6 @@ from forecaster.models.neural.hierstt import RECIPES, Network, loss
 from forecaster.models.neural.windows import PAST_DAYS
 from forecaster.models.protocol import Context, State, TooLittleHistory
 from forecaster.models.structural import Structural, trust_in_corrections
-
-log = logging.getLogger(__name__)
 
 MIN_DAYS = 140
 NIGHTLY_RATE_SHARE = 0.3
@@ -48,16 +45,11 @@ class HierSTT:
             raise TooLittleHistory(f"it needs {needed} days of history")
         structural, options = Structural.fit(history, context, None), context.hierstt
         basis = structural if options.corrects else None
-        inputs = Inputs(history, context.horizon_days, basis, training.pick_device(options.device))
-        try:
-            return cls(*_train(inputs, context, previous), structural, options)
-        except RuntimeError as error:  # CUDA's libraries report a lack of memory in several ways.
-            if inputs.device.type == "cpu":
-                raise
-            log.warning("hierstt failed on the GPU, and is training on the CPU: %s", error)
-        torch.cuda.empty_cache()
-        inputs = Inputs(history, context.horizon_days, basis, torch.device("cpu"))
-        return cls(*_train(inputs, context, previous), structural, options)
+
+        def train(device: torch.device) -> tuple[Network, tuple[int, int, int, int]]:
+            return _train(Inputs(history, context.horizon_days, basis, device), context, previous)
+
+        return cls(*training.on_device(options.device, train), structural, options)
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:

@@ -1,53 +1,73 @@
-"""How each series' arrivals fall across the day, by weekday."""
+"""How each series' arrivals fall across the day, by kind of day."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from forecaster.core.arrays import Floats, Ints, one_hot
 from forecaster.core.calendar import Days
+from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
 
 # A usual ED day, quietest near 05:00 and busiest late in the morning, for sites without hours.
 _shape = np.interp(np.arange(24), [0, 5, 7, 10, 14, 19, 24], [2.4, 1.2, 2, 6.6, 5.8, 5.6, 2.4])
 DEFAULT_PROFILE: Floats = _shape / _shape.sum()
 
+# The kinds of day are the weekdays and Ramadan; their groups are workdays, weekends and Ramadan.
+KINDS, RAMADAN = 8, 7
 HALF_LIFE_DAYS = 120
 SEASON_WIDTH_DAYS = 30
 SEASON_WEIGHT = 0.6
 # Arrivals' worth of belief in each broader profile.
 PARENT_ARRIVALS = 100
-KIND_ARRIVALS = 1000
-WEEKDAY_ARRIVALS = 4000
+GROUP_ARRIVALS = 1000
+KIND_ARRIVALS = 4000
 
 
 def fit(history: History) -> Floats:
-    """(nodes, 7, 24) shares of the day. Each profile is shrunk toward a broader one."""
-    tree, days = history.hierarchy, history.days
-    if history.hourly is None:
-        return np.tile(DEFAULT_PROFILE, (len(tree.nodes), 7, 1))
-    grid = history.hours.by_clock(history.actual_hours)
-    whole = np.isfinite(grid).all(axis=2, keepdims=True)
-    like = one_hot(acts_like(history)[tree.series_rows], 7)
-    by_weekday = (like * _relevance(len(days))[:, None]).astype(np.float32).transpose(0, 2, 1)
-    counts = tree.sum_up(by_weekday @ np.where(whole, grid, 0))
-    weekend = _weekend_by_weekday(days)
-    same_kind = (weekend[:, None] == weekend).astype(float)
+    """(nodes, kinds of day, 24) shares of the day, for the days after the history."""
+    return next(as_of(history, [len(history.days)]))
 
+
+def as_of(history: History, ends: Iterable[int]) -> Iterator[Floats]:
+    """The profiles learned from the days before each of `ends`."""
+    tree = history.hierarchy
+    grid = history.by_clock(len(history.days))[:, :-1]
+    grid = np.where(np.isfinite(grid).all(axis=2, keepdims=True), grid, 0)
+    like = one_hot(acts_like(history)[tree.series_rows], KINDS).transpose(0, 2, 1)
+    group = np.append(_weekend_by_weekday(history.days), 2)
+    for end in ends:
+        relevant = like[..., :end] * _relevance(end).astype(np.float32)
+        yield _pool(tree, tree.sum_up(relevant @ grid[:, :end]), group)
+
+
+def shares(history: History, profile: Floats, days: int) -> Floats:
+    """(nodes, hours) over the `days` from the issue day's start."""
+    hours = history.hours_ahead(days)
+    kind = acts_like(history, days)[:, -days:][:, hours.day]
+    return hours.shares(profile[np.arange(len(profile))[:, None], kind, hours.clock])
+
+
+def _pool(tree: Hierarchy, counts: Floats, group: Ints) -> Floats:
+    """Shrink each kind of day toward its group, that toward the node's, and all to the parent's."""
+    same_group = (group[:, None] == group).astype(float)
     overall = np.tile(DEFAULT_PROFILE, (len(counts), 1, 1))
-    kind, week = np.tile(overall, (1, 7, 1)), np.tile(overall, (1, 7, 1))
+    grouped, kinds = np.tile(overall, (1, KINDS, 1)), np.tile(overall, (1, KINDS, 1))
     for depth in range(tree.depths):
         rows, parents = tree.at(depth), tree.parent[tree.at(depth)]
         own = counts[rows]
-        new_overall = _shrink(own.sum(axis=1, keepdims=True), overall[parents], PARENT_ARRIVALS)
-        new_kind = _shrink(
-            same_kind @ own, new_overall * kind[parents] / overall[parents], KIND_ARRIVALS
+        ordinary = own[:, :RAMADAN].sum(axis=1, keepdims=True)
+        new_overall = _shrink(ordinary, overall[parents], PARENT_ARRIVALS)
+        new_grouped = _shrink(
+            same_group @ own, new_overall * grouped[parents] / overall[parents], GROUP_ARRIVALS
         )
-        week[rows] = _shrink(own, new_kind * week[parents] / kind[parents], WEEKDAY_ARRIVALS)
-        overall[rows], kind[rows] = new_overall, new_kind
-    return week
+        kinds[rows] = _shrink(own, new_grouped * kinds[parents] / grouped[parents], KIND_ARRIVALS)
+        overall[rows], grouped[rows] = new_overall, new_grouped
+    return kinds
 
 
 def acts_like(history: History, ahead: int = 0) -> Ints:
-    """(nodes, days): the weekday whose profile each day takes, in the history and `ahead` of it."""
+    """(nodes, days): the kind of each day, in the history and `ahead` of it."""
     found = np.empty((len(history.hierarchy.nodes), len(history.days) + ahead), int)
     for calendar, nodes in history.calendars.items():
         found[nodes] = _acts_like(calendar.days(history.days.first, found.shape[1]))
@@ -59,8 +79,11 @@ def _acts_like(days: Days) -> Ints:
     weekend = _weekend_by_weekday(days)
     last_off = int(np.argmax(weekend & ~np.roll(weekend, -1)))
     after_holiday = np.append(False, days.is_holiday[:-1])
-    like = np.where(after_holiday, (last_off + 1) % 7, days.weekday)
-    return np.where(days.weekend, days.weekday, np.where(days.is_holiday, last_off, like))
+    return np.select(
+        [days.ramadan, days.weekend, days.is_holiday, after_holiday],
+        [RAMADAN, days.weekday, last_off, (last_off + 1) % 7],
+        days.weekday,
+    )
 
 
 def _weekend_by_weekday(days: Days) -> np.ndarray:

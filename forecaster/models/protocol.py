@@ -9,7 +9,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
-from forecaster.settings import HierSTT
+from forecaster.settings import HierSTT, Hourly
 
 State = dict[str, np.ndarray]
 
@@ -26,6 +26,7 @@ class Context:
     horizon_days: int
     seed: int
     hierstt: HierSTT
+    hourly: Hourly
     clock: Callable[[], float]
 
 
@@ -42,7 +43,8 @@ class Model(Protocol):
     def state(self) -> State: ...
 
     def predict(self, history: History, days: int) -> Floats:
-        """Mean arrivals (nodes, times) over the `days` from the issue time, in the fitted unit.
+        """Mean arrivals (nodes, times) over `days` from the issue day's start, in the fitted unit.
 
         They are never negative, need not add up, and take no account of planned closures.
+        `history` is of the morning that it was fitted on, or later that day.
         """

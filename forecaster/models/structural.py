@@ -1,11 +1,12 @@
 """A level, times the calendar, times the hour of the day."""
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from forecaster.core.arrays import Floats
+from forecaster.core.arrays import Floats, Ints
 from forecaster.core.history import History
 from forecaster.models import calendar_effects, hour_profile, level
 from forecaster.models.calendar_effects import CalendarEffects
@@ -22,11 +23,8 @@ class Structural:
 
     @classmethod
     def fit(cls, history: History, context: Context, previous: State | None) -> Self:
-        calendar = calendar_effects.fit(history)
-        coefficients = level.fit(history, level.signals(history, calendar.factors(history)))
-        return cls(
-            calendar, coefficients, hour_profile.fit(history) if context.unit == "hour" else None
-        )
+        profile = hour_profile.fit(history) if context.unit == "hour" else None
+        return cls(*fit_days(history), profile)
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:
@@ -38,17 +36,25 @@ class Structural:
         return state if self.profile is None else state | {"profile": self.profile}
 
     def predict(self, history: History, days: int) -> Floats:
-        factors = self.calendar.factors(history, days)
-        signals = level.signals(history, factors[:, :-days])
-        eves, leads = np.full(days, len(history.days) - 1), np.arange(1, days + 1)
-        daily = level.predict(history, signals, self.coefficients, eves, leads)
-        daily = daily * factors[:, -days:]
+        daily = self.daily(history, np.full(days, len(history.days) - 1), np.arange(1, days + 1))
         if self.profile is None:
             return daily
-        hours = history.hours_ahead(days)
-        weekday = hour_profile.acts_like(history, days)[:, -days:][:, hours.day]
-        shape = self.profile[np.arange(len(daily))[:, None], weekday, hours.clock]
-        return daily[:, hours.day] * hours.shares(shape)
+        shares = hour_profile.shares(history, self.profile, days)
+        return daily[:, history.hours_ahead(days).day] * shares
+
+    def daily(self, history: History, eves: Ints, leads: Ints) -> Floats:
+        """(nodes, pairs): arrivals as forecast at the end of the days `eves`, at their `leads`."""
+        factors = self.calendar.factors(history, int(leads.max()))
+        signals = level.signals(history, factors[:, : len(history.days)])
+        levels = level.predict(history, signals, self.coefficients, eves, leads)
+        return np.asarray(levels * factors[:, eves + leads])
+
+
+@lru_cache(maxsize=2)
+def fit_days(history: History) -> tuple[CalendarEffects, Floats]:
+    """The calendar's effects and the level's coefficients. Several models build on one fit."""
+    calendar = calendar_effects.fit(history)
+    return calendar, level.fit(history, level.signals(history, calendar.factors(history)))
 
 
 def trust_in_corrections(expected: Floats) -> Floats:

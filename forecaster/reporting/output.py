@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,6 +26,10 @@ class Timings:
     def done(self, step: str) -> None:
         now = time.perf_counter()
         self.seconds[step], self._last = round(now - self._last, 2), now
+
+
+def folder_of(settings: Settings, when: datetime) -> Path:
+    return settings.output / (f"{when:%FT%H}00" if when.hour else f"{when:%F}")
 
 
 @contextmanager
@@ -60,6 +65,7 @@ def write_summary(
     libraries = ("numpy", "polars", "torch", "mapie", "holidays")
     summary = {
         "date": history.issue,
+        "issued": history.now.isoformat(),
         "versions": {"forecaster": __version__} | {name: version(name) for name in libraries},
         "inputs": {
             "sources": {source.name: source.path or "query" for source in settings.sources},
@@ -72,6 +78,7 @@ def write_summary(
             "inactive": {" / ".join(site): last for site, last in history.inactive.items()},
         },
         "models": forecast.weights,
+        "hourly_models": forecast.hour_weights,
         "fallbacks": forecast.fallbacks,
         "cautions": cautions(outlook, ()),
         "timings_seconds": timings.seconds,

@@ -56,7 +56,7 @@ def read_outlook(
 ) -> Outlook:
     tree, days = history.hierarchy, settings.forecast.days
     hours = settings.forecast.hours if forecast.has_hours.any() else 0
-    reader = RangeReader(tree, days, hours)
+    reader = RangeReader(forecast, days, hours)
     planner = None
     if tree.levels[-1] == "site":
         planner = NursePlanner(history, forecast, settings, roster)

@@ -24,15 +24,22 @@ class Cache:
         return _name(key) in self._held or bool(self.folder and (self.folder / _name(key)).exists())
 
     def get(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
-        name = _name(key)
+        return self.find(key) or self.put(key, compute())
+
+    def find(self, key: object) -> Arrays | None:
         if self.folder is None:
-            if name not in self._held:
-                self._held[name] = compute()
-            return self._held[name]
+            return self._held.get(_name(key))
         try:
-            return load_file(self.folder / name)
+            return load_file(self.folder / _name(key))
         except (FileNotFoundError, SafetensorError):
-            arrays = {part: values.copy(order="C") for part, values in compute().items()}
+            return None
+
+    def put(self, key: object, arrays: Arrays) -> Arrays:
+        name = _name(key)
+        arrays = {part: values.copy(order="C") for part, values in arrays.items()}
+        if self.folder is None:
+            self._held[name] = arrays
+            return arrays
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"{name}.{os.getpid()}.draft"
         draft.write_bytes(save(arrays))

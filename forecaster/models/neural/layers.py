@@ -104,3 +104,10 @@ def positions(length: int, width: int, device: torch.device) -> Tensor:
     rates = 200 ** (-torch.arange(0, width, 2, device=device) / width)
     angles = torch.arange(length, device=device)[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+def zeroed(layer: nn.Linear) -> nn.Linear:
+    """As a last layer, it makes a new network forecast no change."""
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

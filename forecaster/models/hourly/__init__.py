@@ -1,0 +1,1 @@
+"""The models of the hourly paper and of H2SDF, which read the latest hours."""
