@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint wheel-check
+.PHONY: install demo test lint install-check
 
 install: .venv/installed
 
@@ -23,5 +23,5 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: install
-	.ci/check-wheel
+install-check: install
+	.ci/check-install

@@ -14,6 +14,7 @@ from forecaster import inputs, settings
 from forecaster.models.hierstt import HierSTT
 from forecaster.models.protocol import Context
 from forecaster.progress import show_logs
+from forecaster.settings import models
 
 HORIZON = 28
 
@@ -28,8 +29,8 @@ def main(size, history_from, trained_before, first_issue, issues):
     show_logs()
     found = settings.load(Path("forecaster.toml"))
     record = inputs.load(found, date.today()).record.since(history_from)
-    options = settings.HierSTT(size=size, time_limit_minutes=24 * 60)
-    context = Context("day", HORIZON, 0, options, settings.Hourly(), time.monotonic)
+    options = models.HierSTT(size=size, time_limit_minutes=24 * 60)
+    context = Context("day", HORIZON, 0, options, models.Hourly(), time.monotonic)
     start = time.process_time()
     fitted = HierSTT.fit(record.as_of(trained_before), context, None)
     print(f"{size}: trained in {time.process_time() - start:.0f} CPU seconds")

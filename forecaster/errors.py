@@ -11,6 +11,16 @@ class RunError(Exception):
     exit_code = 1
 
 
+class Busy(RunError):
+    """Another process holds the store's lock."""
+
+
+class DataIsLate(RunError):
+    """A run that was asked to wait for the latest data did not get it."""
+
+    exit_code = 75
+
+
 class InputError(RunError):
     """The user's command, settings or data need a change. Exit code 2."""
 

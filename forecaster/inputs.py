@@ -10,15 +10,16 @@ from forecaster.core.record import Record
 from forecaster.errors import Problems
 from forecaster.ingest.assemble import assemble
 from forecaster.ingest.plans import read_events, read_sites
-from forecaster.ingest.roster import Roster, read_roster
+from forecaster.ingest.roster import read_roster
 from forecaster.ingest.series import Series, find_series
 from forecaster.ingest.set_aside import FileReport
 from forecaster.ingest.sources import Feed
 from forecaster.models.registry import check_names
 from forecaster.progress import log
-from forecaster.reporting.places import check_subscriptions
+from forecaster.reporting.places import check_places
 from forecaster.settings import Settings
-from forecaster.staffing.ratios import check_ratios
+from forecaster.staffing.planner import Staff
+from forecaster.staffing.rules import rules_by_site
 from forecaster.store.ledger import Store
 
 
@@ -29,7 +30,7 @@ class Inputs:
     feeds: list[Feed]
     series: Series
     plans: Plans
-    roster: Roster
+    staff: Staff
 
     @cached_property
     def record(self) -> Record:
@@ -75,10 +76,9 @@ def load(settings: Settings, today: date | None) -> Inputs:
     with problems.noted():
         events = read_events(settings, tree)
     with problems.noted():
-        roster = read_roster(settings, tree)
+        rules = rules_by_site(settings, tree)
+        staff = Staff(rules, read_roster(settings, tree, rules))
     with problems.noted():
-        check_ratios(settings, tree)
-    with problems.noted():
-        check_subscriptions(settings, tree)
+        check_places(settings, tree)
     problems.raise_any()
-    return Inputs(settings, store, feeds, series, Plans(events, facts), roster)
+    return Inputs(settings, store, feeds, series, Plans(events, facts), staff)

@@ -15,7 +15,9 @@ from forecaster.core.record import Record
 from forecaster.forecasting.issue import forecast_days, issue_forecast
 from forecaster.forecasting.members import Members
 from forecaster.models.protocol import Context
-from forecaster.settings import Forecasting, HierSTT, Hourly, Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.models import Forecasting, HierSTT, Hourly
+from forecaster.settings.sources import Source
 from forecaster.store.cache import Cache
 
 CALENDAR = Calendar("GB", "ENG", "Europe/London")

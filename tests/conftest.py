@@ -1,8 +1,10 @@
 import os
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
+from forecaster.cli import main
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
@@ -12,6 +14,16 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    result = CliRunner().invoke(main, ["demo", str(folder), "--sites", "4", "--days", "70"])
+    assert result.exit_code == 0, result.output
+    (run,) = (folder / "output").iterdir()
+    assert result.stdout == f"{run / 'reports' / 'index.html'}\n"
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,13 +4,15 @@ import io
 import os
 import time
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 from click.testing import CliRunner
 
+from forecaster import nightly, settings
 from forecaster.cli import main
 
 FIRST = date(2023, 1, 2)
@@ -79,6 +81,15 @@ class Project:
     def run(self, day, *options, model="structural", code=0):
         self.cli("run", "--date", day, *(["--model", model] if model else []), *options, code=code)
         return self.folder / "output" / str(day)
+
+    def settings(self):
+        return settings.load(self.config)
+
+    def live(self, day, models=("structural",), **options):
+        """Run as on the morning of `day`."""
+        found, midnight = self.settings(), datetime.combine(day, datetime.min.time())
+        now = midnight.replace(hour=5, tzinfo=ZoneInfo(found.timezone))
+        return nightly.run(found, nightly.Request(midnight, now, models, **options)).parent.parent
 
     def store_contents(self):
         files = (self.folder / "store").rglob("*")

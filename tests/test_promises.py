@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 from scipy.signal import lfilter
 
 from forecaster.core.covariates import Covariate
+from forecaster.core.paths import draw
 from forecaster.core.plans import Event, Plans
 from forecaster.core.ranges import P10, P90, PERCENTILES, by_week, read_ranges
 from forecaster.core.tables import daily_table, hourly_table
@@ -63,7 +64,7 @@ def test_means_paths_and_printed_numbers_add_up(tree, seed, first):
     assert_children_sum_to_parents(tree, whole)
     assert np.abs(whole - means).max() < 1
 
-    drawn = list(forecast.draw(8))
+    drawn = list(draw(forecast, 8))
     daily, hourly = np.vstack([d.daily for d in drawn]), np.vstack([d.hourly for d in drawn])
     by_day = np.add.reduceat(hourly, forecast.hours.day_starts[:8], axis=1)
     np.testing.assert_array_equal(by_day, daily[:, :8])
@@ -117,7 +118,7 @@ def test_cutting_the_visit_log_changes_no_table_of_the_default_run(tmp_path):
         project.init(log)
         project.add("[hierstt]\nfull_steps = 3")
         outputs.append(project.run(issue, "--no-email", model=None))
-    for table in ("daily.csv", "hourly.csv", "staffing.csv"):
+    for table in ("daily.csv", "hourly.csv", "staffing.csv", "occupancy.csv"):
         assert (outputs[0] / table).read_text() == (outputs[1] / table).read_text()
     assert set(pl.read_csv(outputs[0] / "daily.csv")["model"]) == {"blend"}
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from forecaster import settings
+from forecaster.settings.section import Section
+from forecaster.settings.staffing import Staffing
 from tests.project import daily_csv
 
 ROOT = Path(__file__).parent.parent
@@ -19,7 +21,9 @@ ROOT = Path(__file__).parent.parent
         ("Europe/London", "Europe/Londn", "Did you mean 'Europe/London'?"),
         ('kind = "daily"', 'kind = "visits"', "sources #1: a source of visits has no `count`"),
         ('columns.site = "site"', "", "does not give 'site'"),
-        ("# fixed_posts = 2", 'shifts = [{name = "a", start = 7, end = 19}]', "exactly once"),
+        ("# fixed_posts = 2", 'shifts = [{name = "a", start = 7.5, end = 19}]', '"07:30"'),
+        ("# fixed_posts = 2", "seen_percent = 50", "not for a role that follows occupancy"),
+        ("[reports]", "[staffing.sites.A]\npercentil = 9", "Did you mean 'percentile'"),
         ("# sender = ", 'sender = "a@b.org\\nBcc: c@d.org" #', "not one plain address"),
         ("[forecast]", "[forecast", "not valid TOML"),
     ],
@@ -45,7 +49,9 @@ def test_the_deployment_example_loads():
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
-    names = {name for section in settings.Section.__subclasses__() for name in section.model_fields}
+    names = {
+        name for section in (*Section.__subclasses__(), Staffing) for name in section.model_fields
+    }
     assert {name for name in names if not re.search(rf"[`\[.]{name}[`\]]", page)} == set()
 
 

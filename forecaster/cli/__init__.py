@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from forecaster import __version__
-from forecaster.cli import data, forecasts
+from forecaster.cli import data, forecasts, operations
 from forecaster.cli.options import config_option
 from forecaster.errors import RunError
 from forecaster.progress import show_logs
@@ -23,9 +23,9 @@ class _Commands(click.Group):
             ctx.exit(error.exit_code if isinstance(error, RunError) else 1)
 
 
-@click.group(cls=_Commands, commands=[*data.COMMANDS, *forecasts.COMMANDS])
+@click.group(cls=_Commands, commands=[*data.COMMANDS, *forecasts.COMMANDS, *operations.COMMANDS])
 @click.version_option(__version__)
 @config_option
 def main() -> None:
-    """Forecast emergency department arrivals and the nurses that they need."""
+    """Forecast emergency department arrivals and the staff that they need."""
     show_logs()

@@ -11,7 +11,7 @@ from forecaster.errors import InputError, Problems, suggestion
 
 if TYPE_CHECKING:
     from forecaster.core.tables import Unit
-    from forecaster.settings import DateOrder, Kind
+    from forecaster.settings.sources import DateOrder, Kind
 
 
 @click.command()
@@ -104,7 +104,7 @@ def check() -> None:
     """Read the settings and sources, change nothing, and list every problem."""
     from forecaster import inputs
     from forecaster.ingest import describe
-    from forecaster.reporting.mail import check_mail
+    from forecaster.mail.smtp import check_mail
 
     settings = load_settings()
     problems = Problems()

@@ -10,8 +10,8 @@ from forecaster.cli.options import (
     DAY,
     DAY_OR_HOUR,
     config_option,
-    config_path,
     load_settings,
+    now,
     today,
     unit_option,
 )
@@ -31,17 +31,21 @@ _POSITIVE = click.IntRange(1, 10_000)
     help="The first day to forecast; with an hour, update that morning's forecast. Default: today.",
 )
 @click.option("--model", "models", multiple=True, help="Use this model; repeat to blend several.")
-@click.option("--no-email", is_flag=True, help="Neither send mail nor write it.")
+@click.option(
+    "--email/--no-email",
+    default=None,
+    help="Send mail even for another date, or neither send nor write it.",
+)
+@click.option("--if-fresh", is_flag=True, help="Stop with exit code 75 if an extract is late.")
 @config_option
-def run(day: datetime | None, models: tuple[str, ...], no_email: bool) -> None:
+def run(day: datetime | None, models: tuple[str, ...], email: bool | None, if_fresh: bool) -> None:
     """Ingest, retrain, forecast, plan shifts, write the reports and email them."""
     from forecaster import nightly
 
     settings = load_settings()
-    now = today(settings.timezone)
-    click.echo(
-        nightly.run(settings, day or datetime.combine(now, time()), now, models, not no_email)
-    )
+    moment = now(settings.timezone)
+    when = day or datetime.combine(moment, time())
+    click.echo(nightly.run(settings, nightly.Request(when, moment, models, email, if_fresh)))
 
 
 @click.command()
@@ -100,15 +104,6 @@ def backtest(
 
 
 @click.command()
-@config_option
-def daemon() -> None:
-    """Run every night at the time in the settings, until stopped."""
-    from forecaster import daemon
-
-    daemon.serve(config_path().absolute())
-
-
-@click.command()
 @click.argument("folder", default="demo", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--sites", default=8, show_default=True, type=click.IntRange(1, 1000))
 @click.option(
@@ -121,9 +116,10 @@ def demo(folder: Path, sites: int, days: int, seed: int) -> None:
     from forecaster.demo import folder as demo_folder
     from forecaster.demo.network import TIMEZONE
 
-    now = today(TIMEZONE)
-    path = demo_folder.write(folder, sites, days, seed, now)
-    click.echo(nightly.run(settings.load(path), datetime.combine(now, time()), now))
+    moment = now(TIMEZONE)
+    path = demo_folder.write(folder, sites, days, seed, moment.date())
+    request = nightly.Request(datetime.combine(moment, time()), moment)
+    click.echo(nightly.run(settings.load(path), request))
 
 
-COMMANDS = [run, backtest, daemon, demo]
+COMMANDS = [run, backtest, demo]

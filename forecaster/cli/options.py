@@ -44,5 +44,9 @@ def load_settings() -> "Settings":
     return settings.load(config_path())
 
 
+def now(zone: str) -> datetime:
+    return datetime.now(ZoneInfo(zone))
+
+
 def today(zone: str) -> date:
-    return datetime.now(ZoneInfo(zone)).date()
+    return now(zone).date()

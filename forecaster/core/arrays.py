@@ -33,6 +33,11 @@ def one_hot(labels: Ints, count: int) -> Floats:
     return np.eye(count, dtype=np.float32)[labels]
 
 
+def last_of_each(values: Ints) -> Ints:
+    """The position of the last of each distinct value, in order of value."""
+    return np.asarray(len(values) - 1 - np.unique(values[::-1], return_index=True)[1])
+
+
 def resize(values: Floats, times: int) -> Floats:
     """(rows, any) cut, or padded with NaN, to (rows, times)."""
     if times <= values.shape[1]:

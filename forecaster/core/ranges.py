@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecaster.core.arrays import Floats, Ints
-from forecaster.core.forecast import Forecast, SitePaths
+from forecaster.core.forecast import Forecast
 from forecaster.core.hierarchy import Hierarchy
+from forecaster.core.paths import SitePaths, draw
 
 PERCENTILES = (2.5, 5, 10, 25, 50, 75, 90, 95, 97.5)
 P10, P90 = PERCENTILES.index(10), PERCENTILES.index(90)
@@ -81,7 +82,7 @@ class RangeReader:
 
 def read_ranges(forecast: Forecast, days: int, hours: int) -> Ranges:
     reader = RangeReader(forecast, days, hours)
-    for drawn in forecast.draw(forecast.days_to(hours)):
+    for drawn in draw(forecast, forecast.days_to(hours)):
         reader.add(drawn)
     return reader.ranges()
 
@@ -91,7 +92,7 @@ def read_spans(
 ) -> Floats:
     """(nodes, spans, percentiles) of arrivals in spans of hours, counted from the issue time."""
     reader = PercentileReader(forecast.hierarchy, len(spans), wanted)
-    for drawn in forecast.draw(forecast.days_to(max(span.stop for span in spans))):
+    for drawn in draw(forecast, forecast.days_to(max(span.stop for span in spans))):
         ahead = drawn.hourly[:, forecast.start :]
         reader.add(drawn.site, np.stack([ahead[:, span].sum(axis=1) for span in spans], axis=1))
     return reader.found

@@ -22,6 +22,13 @@ _SOURCE = {
     "departure": ["departure"],
     "columns": {key: key for key in ("region", "site", "triage")},
 }
+# Heads for each shift and role: so many, and a share of the site's daily arrivals.
+_STAFF = (
+    ("day", "nurse", 4.4, 0.071),
+    ("night", "nurse", 4.4, 0.071),
+    ("day", "doctor", 1.8, 0.039),
+    ("night", "doctor", 1.8, 0.035),
+)
 _CHOSEN = vars(CALENDAR) | {
     "name": "Demo network",
     "notice": "Generated data: these hospitals and patients are made up.",
@@ -66,9 +73,9 @@ def _digest(folder: Path) -> str:
 def _roster(network: Network) -> pl.DataFrame:
     """A weekly pattern by rule of thumb, which is sometimes a nurse or two short."""
     rows = [
-        (site.name, weekday, shift, round(4.6 + site.daily_arrivals * 0.074 * busier))
+        (site.name, weekday, shift, role, round(fixed + site.daily_arrivals * share * busier))
         for site in network.sites
-        for weekday, busier in zip(DAY_NAMES, (1.05, 1.03, 1, 1, 1, 0.97, 0.97), strict=True)
-        for shift in ("day", "night")
+        for weekday, busier in zip(DAY_NAMES, (1.1, 1.05, 1, 1, 1, 0.97, 1), strict=True)
+        for shift, role, fixed, share in _STAFF
     ]
-    return pl.DataFrame(rows, ["site", "date", "shift", "heads"], orient="row")
+    return pl.DataFrame(rows, ["site", "date", "shift", "role", "heads"], orient="row")

@@ -18,7 +18,8 @@ from forecaster.forecasting.issue import forecast_days, issue_forecast, prepare
 from forecaster.forecasting.members import Members
 from forecaster.forecasting.update import update
 from forecaster.progress import log, track
-from forecaster.settings import MAX_DAYS, Settings
+from forecaster.settings import Settings
+from forecaster.settings.models import MAX_DAYS
 from forecaster.store.cache import Cache
 
 

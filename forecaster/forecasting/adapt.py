@@ -4,7 +4,7 @@ import statistics
 
 import numpy as np
 
-from forecaster.core.arrays import Floats, Ints, ratio
+from forecaster.core.arrays import Floats, Ints, last_of_each, ratio
 from forecaster.forecasting import conformal
 from forecaster.forecasting.errors import Errors
 
@@ -23,7 +23,7 @@ def widening(errors: Errors, variance: Floats, since: int) -> Floats:
     and they do not add it again.
     """
     tree, time = errors.archive.hierarchy, errors.archive.time
-    latest = len(time) - 1 - np.unique(time[::-1], return_index=True)[1]
+    latest = last_of_each(time)
     recent = latest[time[latest] >= since]
     misses = ratio(errors.actual[:, recent], errors.mean[:, recent], 1.0) - 1
     shared = (misses * misses[tree.parent]).sum(axis=1) / max(len(recent), 1)

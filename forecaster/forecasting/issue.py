@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from forecaster.core.arrays import Floats, ratio
-from forecaster.core.forecast import Forecast
+from forecaster.core.forecast import Forecast, Past
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
 from forecaster.errors import RunError
@@ -54,7 +54,7 @@ def issue_forecast(
     grid = history.hours_ahead(days)
     daily = _blend(members, history, "day", _prior(members, models, "day"))
     shape, hour_errors, fallbacks = DEFAULT_PROFILE[None, grid.clock], None, daily.fallbacks
-    hour_weights = {}
+    day_errors, hour_weights = Errors.of(daily.archive, daily.past), {}
     if has_hours.any():
         hourly = _blend(members, history, "hour", _prior(members, models, "hour"))
         shape, hour_weights = hourly.means, hourly.weights
@@ -74,15 +74,27 @@ def issue_forecast(
         hour_shares=grid.shares((shape + 1e-9) * is_open[tree.site_of]),
         arrived=np.zeros((len(tree.series), 0)),
         has_hours=has_hours,
-        spread=calibrate(history, Errors.of(daily.archive, daily.past), hour_errors, days),
+        spread=calibrate(history, day_errors, hour_errors, days),
         paths=members.settings.forecast.paths,
         seed=members.settings.forecast.seed,
         model=models[0] if len(models) == 1 else "blend",
         weights=daily.weights,
         hour_weights=hour_weights,
         fallbacks=fallbacks,
+        past_days=_past(day_errors),
+        past_hours=_past(hour_errors) if hour_errors else None,
     )
     return replace(forecast, model=_label(forecast)) if fallbacks else forecast
+
+
+def train(members: Members, history: History, models: tuple[str, ...]) -> None:
+    """For a run. An update during the day keeps the fits of that morning's run."""
+    issue = history.issue
+    if history.elapsed_hours:
+        members.keep_morning(issue)
+    prepare(members, [issue], models, bool(history.has_hours.any()))
+    if not history.elapsed_hours:
+        members.note_morning(issue, [*archive.issue_dates(history.days.first, issue), issue])
 
 
 def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours: bool) -> None:
@@ -130,6 +142,10 @@ def _blend(members: Members, history: History, unit: Unit, prior: dict[str, floa
     today, then = np.hsplit(both, [base.shape[1]])
     then = np.where(np.isnan(earlier[tree.series_rows]), np.nan, then)
     return _Blended(today, then, past, weights, fallbacks)
+
+
+def _past(errors: Errors) -> Past:
+    return Past(errors.past, errors.archive.time, errors.archive.lead_days)
 
 
 def _past_hours(daily: _Blended, hourly: _Blended) -> Floats:

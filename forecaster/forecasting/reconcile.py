@@ -5,7 +5,7 @@ from scipy import sparse
 
 from forecaster.core.arrays import Floats, ratio
 from forecaster.core.hierarchy import Hierarchy
-from forecaster.settings import Forecasting
+from forecaster.settings.models import Forecasting
 
 # Forecasts from one issue time err together, so this many columns count as one observation.
 OVERLAP_COLUMNS = 7

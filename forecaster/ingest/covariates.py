@@ -9,7 +9,8 @@ from forecaster.errors import InputError
 from forecaster.ingest import names
 from forecaster.ingest.rows import COVARIATE
 from forecaster.ingest.series import Series
-from forecaster.settings import Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 
 
 def with_places(

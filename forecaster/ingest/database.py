@@ -1,6 +1,5 @@
 """The result of an SQL query as a table."""
 
-import os
 from datetime import date
 
 import polars as pl
@@ -8,7 +7,8 @@ import polars as pl
 from forecaster.errors import InputError, RunError
 from forecaster.ingest import limits
 from forecaster.ingest.table import Table, from_typed
-from forecaster.settings import Source
+from forecaster.secrets import secret
+from forecaster.settings.sources import Source
 
 _BATCH_ROWS = 100_000
 
@@ -20,7 +20,7 @@ def fetch(source: Source, since: date) -> Table:
         import sqlalchemy
     except ImportError:
         raise InputError(f"{name} needs the sql extra: pip install '.[sql]'.") from None
-    if not (url := os.environ.get(source.url_variable)):
+    if not (url := secret(source.url_variable)):
         raise InputError(f"{name} needs the database's SQLAlchemy URL in {source.url_variable}.")
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)

@@ -11,7 +11,7 @@ from forecaster.core.health import State, stale_days
 from forecaster.core.hierarchy import fold
 from forecaster.core.record import Record
 from forecaster.ingest.set_aside import FileReport
-from forecaster.settings import Source
+from forecaster.settings.sources import Source
 
 _KINDS = {
     "daily": "daily counts",

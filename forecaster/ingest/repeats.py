@@ -7,7 +7,8 @@ import polars as pl
 from forecaster.errors import InputError
 from forecaster.ingest import names
 from forecaster.ingest.set_aside import FEW_ROWS, MAX_FAULTY_SHARE, Sieve
-from forecaster.settings import Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 
 # A correction moves a visit's arrival by less than this.
 _SAME_VISIT = timedelta(days=2)

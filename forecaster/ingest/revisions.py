@@ -4,7 +4,8 @@ import polars as pl
 
 from forecaster.ingest import names, repeats
 from forecaster.ingest.set_aside import FEW_ROWS, FileReport
-from forecaster.settings import Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 
 # A site's day is covered when the export has this share of the rows stored for it, and repeats
 # this share of their times. Other rows are additions, such as late entries.

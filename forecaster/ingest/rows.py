@@ -11,7 +11,8 @@ from forecaster.errors import InputError
 from forecaster.ingest import limits, names, numbers, repeats, times, wide
 from forecaster.ingest.set_aside import FEW_ROWS, FileReport, Sieve
 from forecaster.ingest.table import OVERFLOWS, ROW, Table
-from forecaster.settings import Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 
 COVARIATE = "covariate:"
 EARLIEST = date(1990, 1, 1)

@@ -20,6 +20,7 @@ class FileReport:
 
     file: str
     rows: int = 0
+    rows_set_aside: int = 0
     changes: dict[str, int] = field(default_factory=dict)
     set_aside: list[str] = field(default_factory=list)
     by_site: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -57,6 +58,7 @@ class Sieve:
             f", column '{column}'" if column else ""
         )
         self.report.set_aside.append(f"{place}: {reason}")
+        self.report.rows_set_aside += len(numbers)
         self.faulty += fault * len(removed)
         self.faulty_rows += fault * len(numbers)
         rows = rows.filter(~hit)

@@ -16,7 +16,8 @@ from forecaster.ingest.rows import EARLIEST, read_rows
 from forecaster.ingest.set_aside import FileReport
 from forecaster.ingest.table import Table
 from forecaster.progress import log, track
-from forecaster.settings import Settings, Source
+from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 from forecaster.store.ledger import Read, Store, Update
 
 

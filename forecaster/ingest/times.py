@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from forecaster.errors import InputError
-from forecaster.settings import DateOrder
+from forecaster.settings.sources import DateOrder
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLOCK = (

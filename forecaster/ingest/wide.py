@@ -9,7 +9,7 @@ from forecaster.errors import InputError
 from forecaster.ingest import numbers
 from forecaster.ingest.names import REST, TOTAL
 from forecaster.ingest.table import OVERFLOWS, ROW, UNDER, Table
-from forecaster.settings import Source
+from forecaster.settings.sources import Source
 
 COUNT, HEADER = "(count)", "\theader"
 _HOUR = re.compile(

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from forecaster import settings
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.core.history import History
 from forecaster.models.hierstt_inputs import Inputs
@@ -15,6 +14,7 @@ from forecaster.models.neural.hierstt import RECIPES, Network, loss
 from forecaster.models.neural.windows import PAST_DAYS
 from forecaster.models.protocol import Context, State, TooLittleHistory
 from forecaster.models.structural import Structural, trust_in_corrections
+from forecaster.settings import models as settings
 
 MIN_DAYS = 140
 NIGHTLY_RATE_SHARE = 0.3

@@ -9,7 +9,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
-from forecaster.settings import HierSTT, Hourly
+from forecaster.settings.models import HierSTT, Hourly
 
 State = dict[str, np.ndarray]
 

@@ -1,5 +1,6 @@
 """What a reader must know before trusting a report's numbers."""
 
+from collections import defaultdict
 from datetime import date, timedelta
 
 import numpy as np
@@ -24,28 +25,43 @@ def complete_through(outlook: Outlook, place: Node) -> date:
 def cautions(outlook: Outlook, place: Node) -> list[str]:
     history, forecast = outlook.history, outlook.forecast
     tree, sites = history.hierarchy, sites_under(outlook, place)
-    found = []
+    stale, new = defaultdict(list), defaultdict(list)
     for site in sites:
         name = tree.label(tree.sites[site])
         if history.stale_days[site]:
-            found.append(
-                f"{name} has no complete data after {day(history.complete_through(site))}, so its"
-                " forecast misses anything since."
-            )
+            stale[history.complete_through(site)].append(name)
         if (seen := history.days_observed[site]) < NEW_SITE_DAYS:
-            found.append(f"{name} has only {seen} days of data, so its ranges are wider.")
+            new[seen].append(name)
+    found = [
+        f"{_have(names)} no complete data after {day(last)}, so the forecast misses anything since."
+        for last, names in sorted(stale.items())
+    ]
+    found += [
+        f"{_have(names)} only {seen} days of data, so the ranges are wider."
+        for seen, names in sorted(new.items())
+    ]
     found += [
         f"{tree.label(tree.sites[shift.site])} changed in size by {shift.factor - 1:+.0%} on"
         f" {day(history.days.first + timedelta(shift.day))}. The forecast assumes that this lasts."
         for shift in history.shifts
         if shift.site in sites and len(history.days) - shift.day <= RECENT_SHIFT_DAYS
     ]
-    if not place:
-        found += [
-            f"{site[-1]} is left out of all totals: its data ends on {day(last)} {last.year}."
-            for site, last in history.inactive.items()
-        ]
-    found += [f"The {name} model was not used: {why}." for name, why in forecast.fallbacks.items()]
+    found += [
+        f"{site[-1]} is left out of all totals: its data ends on {day(last)} {last.year}."
+        for site, last in history.inactive.items()
+        if site[: len(place)] == place
+    ]
+    unseen = [
+        site
+        for site in sites
+        if forecast.start and np.isnan(forecast.arrived[tree.series_of(site), -1]).all()
+    ]
+    if unseen:
+        names = listed([tree.label(tree.sites[site]) for site in unseen])
+        found.append(f"This update lacks the latest hours of {names}, and estimates them.")
+    for why in dict.fromkeys(forecast.fallbacks.values()):
+        models = [name for name, reason in forecast.fallbacks.items() if reason == why]
+        found.append(f"Models not used: {listed(models)} ({why}).")
     if len(history.days) < 365:
         found.append(
             "With under a year of data, the forecast does not know the seasons or every holiday."
@@ -57,6 +73,15 @@ def cautions(outlook: Outlook, place: Node) -> list[str]:
             "There are too few past forecasts to check hourly ranges, so they are set wide."
         )
     return found
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+def _have(names: list[str]) -> str:
+    return f"{listed(names)} {'has' if len(names) == 1 else 'have'}"
 
 
 def plans(outlook: Outlook, place: Node) -> list[str]:
@@ -82,7 +107,7 @@ def plans(outlook: Outlook, place: Node) -> list[str]:
             line += " It has no past days to learn from, so the forecast does not allow for it."
         if event.kind == "adjust":
             shown, own = (
-                m[:, : len(days)][covered].sum() for m in (forecast.daily, forecast.unadjusted)
+                m[:, : len(days)][covered].sum() for m in (forecast.rates, forecast.unadjusted)
             )
             line += f" That is {shown:,.0f} arrivals, where the models expect {own:,.0f}."
         found.append(line)

@@ -1,25 +1,21 @@
-"""Charts of a forecast with its range. They read in greyscale."""
+"""Charts of a forecast with its range, as inline SVG. They read in greyscale."""
 
-import base64
 import io
-from datetime import timedelta
+import re
+from dataclasses import dataclass, field
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from forecaster.core.arrays import Floats
-from forecaster.core.health import State
-from forecaster.core.ranges import P10, P90
-from forecaster.staffing.outlook import Outlook
 
 INK, BLUE, BAND, GREY = "#1c2530", "#14568c", "#c3d8ea", "#d9dde2"
-PAST_DAYS = 28
-_STYLE = {
-    "font.size": 11,
+STYLE = {
+    "font.size": 9,
     "svg.hashsalt": "forecaster",
+    "svg.fonttype": "none",
     "text.color": INK,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -29,75 +25,70 @@ _STYLE = {
 }
 
 
-@matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
-def daily_chart(outlook: Outlook, node: int) -> str:
-    """Recent days, then the forecast. A day that some part did not report is a gap."""
-    history, tree = outlook.history, outlook.history.hierarchy
-    shut = history.closed[tree.site_of] | (history.daily.state == State.OUTSIDE)[tree.site_of]
-    actual = tree.sum_up(np.where(shut, 0, history.actual)[:, -PAST_DAYS:])[node]
-    actual[history.weight[node, -PAST_DAYS:] == 0] = np.nan
-    ahead = np.arange(outlook.days)
-    axes = _axes()
-    axes.plot(np.arange(-len(actual), 0), actual, ".-", color=INK, lw=1, ms=5, label="Actual")
-    _forecast(axes, ahead, outlook.whole[node].astype(float), outlook.ranges.daily[node])
-    axes.axvline(-0.5, color=INK, lw=0.7, ls=":")
+@dataclass(frozen=True)
+class Chart:
+    """The forecast starts at step 0, and `actual` and `earlier` forecasts end at step -1."""
 
-    first = history.issue - timedelta(len(actual))
-    days = history.calendar_of(node).days(first, len(actual) + outlook.days)
-    if len(holidays := np.flatnonzero(days.is_holiday) - len(actual)):
-        marks = np.full(len(holidays), 0.035)
-        axes.plot(
-            holidays,
-            marks,
-            "^",
-            color=INK,
-            ms=6,
-            transform=axes.get_xaxis_transform(),
-            label="Holiday",
-        )
-    mondays = np.flatnonzero(days.weekday == 0)[:: 1 + len(days) // 70]
-    labels = [f"{day.day} {day:%b}" for day in days.dates[mondays].tolist()]
-    axes.set_xticks(mondays - len(actual), labels)
-    return _finish(axes)
+    mean: Floats
+    low: Floats
+    high: Floats
+    ticks: dict[int, str]
+    wide: bool = False
+    actual: Floats = field(default_factory=lambda: np.zeros(0))
+    earlier: Floats = field(default_factory=lambda: np.zeros(0))
+    holidays: tuple[int, ...] = ()
 
 
-@matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
-def hourly_chart(outlook: Outlook, node: int, hours: int = 48) -> str:
-    forecast = outlook.forecast
-    ranges = outlook.ranges.hourly[node, :hours]
-    steps = np.arange(len(ranges))
-    axes = _axes()
-    _forecast(axes, steps, forecast.hierarchy.sum_up(forecast.hourly[:, steps])[node], ranges)
-    ticks = steps[forecast.hours.clock[steps] % 6 == 0]
-    times = forecast.hours.times.gather(ticks)
-    axes.set_xticks(ticks, [f"{t:%H:%M}" + ("" if t.hour else f"\n{t:%a} {t.day}") for t in times])
-    axes.set_ylim(bottom=0)
-    return _finish(axes)
-
-
-def _axes() -> Axes:
-    return Figure(figsize=(7.2, 2.5)).add_axes((0.095, 0.18, 0.885, 0.69))
-
-
-def _forecast(axes: Axes, steps: np.ndarray, means: Floats, ranges: Floats) -> None:
-    axes.plot(steps, means, color=BLUE, lw=2, label="Expected")
-    axes.fill_between(
-        steps, ranges[:, P10], ranges[:, P90], color=BAND, lw=0, label="Likely (8 times in 10)"
-    )
-
-
-def _finish(axes: Axes) -> str:
-    """The chart as an SVG data URI."""
+@matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
+def svg(chart: Chart) -> str:
+    figure = Figure(figsize=(7.2, 2.3) if chart.wide else (3.6, 1.75))
+    axes = figure.add_axes((0.11, 0.15, 0.85, 0.82) if chart.wide else (0.12, 0.22, 0.83, 0.74))
+    ahead, past = np.arange(len(chart.mean)), np.arange(-len(chart.actual), 0)
+    axes.fill_between(ahead, chart.low, chart.high, color=BAND, lw=0)
+    axes.plot(ahead, chart.mean, color=BLUE, lw=2)
+    if len(past):
+        axes.plot(past, chart.earlier, color=BLUE, lw=1, ls="--")
+        axes.plot(past, chart.actual, ".-", color=INK, lw=1, ms=5)
+        axes.axvline(-0.5, color=INK, lw=0.7, ls=":")
+    if chart.holidays:
+        foot = np.full(len(chart.holidays), 0.035)
+        axes.plot(chart.holidays, foot, "^", color=INK, ms=6, transform=axes.get_xaxis_transform())
     axes.margins(x=0.01, y=0.12)
-    axes.set_ylim(bottom=max(0, axes.get_ylim()[0]))
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(max(bottom, 0) * chart.wide, max(top, 1))
+    axes.set_xticks(list(chart.ticks), chart.ticks.values())
     axes.grid(axis="y", color=GREY)
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.legend(
-        loc="lower left", bbox_to_anchor=(-0.02, 0.98), ncols=4, frameon=False, columnspacing=1.2
+    return inline(figure)
+
+
+def inline(figure: Figure) -> str:
+    """As an element that takes its width and font from the page."""
+    drawing = io.StringIO()
+    figure.savefig(
+        drawing, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
     )
-    drawing = io.BytesIO()
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+    text = drawing.getvalue()
+    text = re.sub(r' width="[\d.]+pt" height="[\d.]+pt"', "", text[text.index("<svg") :], count=1)
+    text = re.sub(r"font-family: [^;\"]+", "font-family: 'Report Sans', sans-serif", text)
+    return re.sub(
+        r' id="(?:figure|axes|patch|line2d|text|xtick|ytick|matplotlib|Fill)[^"]*"', "", text
+    )
+
+
+def spark(mean: Floats, low: Floats, high: Floats, normal: Floats) -> dict[str, str]:
+    """The points of a small chart's lines, in a box of 100 by 30."""
+    bottom, top = min(low.min(), normal.min()), max(high.max(), normal.max()) + 1e-9
+    x = np.linspace(0, 100, len(mean))
+
+    def points(values: Floats) -> list[str]:
+        heights = 29 - 28 * (values - bottom) / (top - bottom)
+        return [f"{a:.1f},{b:.1f}" for a, b in zip(x, heights, strict=True)]
+
+    lines = {
+        "band": points(high) + points(low)[::-1],
+        "mean": points(mean),
+        "normal": points(normal),
+    }
+    return {name: " ".join(line) for name, line in lines.items()}

@@ -1,20 +1,27 @@
-"""What each report says. Every number is taken from the outlook's tables."""
+"""What every place's report says. Each number is taken from the outlook's tables."""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from forecaster.core.health import State
 from forecaster.core.hierarchy import Node
 from forecaster.core.ranges import P10, P90
-from forecaster.reporting import cautions, charts
+from forecaster.reporting import cautions, track
+from forecaster.reporting.changes import Changes
+from forecaster.reporting.charts import Chart
 from forecaster.reporting.places import Place
+from forecaster.reporting.unusual import Unusual
 from forecaster.settings import Settings
 from forecaster.staffing.outlook import Outlook
-from forecaster.staffing.ratios import patients_per_nurse
-from forecaster.templating import day
+from forecaster.staffing.planner import UNCOVERED
+from forecaster.store.issued import Issue
+from forecaster.templating import counted, day
 
 WEEK_DAYS = 7
 Values = dict[str, Any]
@@ -30,131 +37,141 @@ class DayForecast:
 
 
 @dataclass(frozen=True)
-class WeekRow:
-    """A node's next seven days. `short` counts its short shifts, and is None with no roster."""
+class Edition:
+    """What all of one run's reports draw on. `issues` are the earlier ones, oldest first."""
 
-    name: str
-    depth: int
-    days: list[int]
-    short: int | None
-    slug: str | None
+    outlook: Outlook
+    settings: Settings
+    issues: list[Issue]
 
+    @cached_property
+    def track(self) -> track.Track:
+        return track.Track.of(self.outlook.history, self.outlook.forecast, self.issues)
 
-def site_content(outlook: Outlook, place: Place, settings: Settings) -> Values:
-    tree = outlook.history.hierarchy
-    node, site = tree.index[place.node], tree.sites.index(place.node)
-    rows = tree.series_of(site)
-    series = tree.series[rows] if tree.category else ()
-    ratios = patients_per_nurse(settings, tree)[rows]
-    stays = outlook.stays
-    return _common(outlook, place, settings) | {
-        "within": " / ".join(place.node[:-1]),
-        "actions": [
-            f"{day(s['date'])}, {s['shift']}: need {s['needed']} nurses, {s['rostered']} rostered"
-            for s in _week_shifts(outlook, place.node)
-            if s["short"]
-        ],
-        "hourly_chart": outlook.forecast.has_hours[site] and charts.hourly_chart(outlook, node),
-        "category": tree.category,
-        "mix": [_week_row(outlook, path, path[-1]) for path in series],
-        "total": _week_row(outlook, place.node, "All"),
-        "rules": settings.staffing,
-        "ratios": [(path[-1], ratio) for path, ratio in zip(series, ratios, strict=False)],
-        "stays_learned": stays and stays.learned[site],
-        "stays_set_aside": stays and stays.set_aside[site],
-    }
+    @cached_property
+    def unusual(self) -> Unusual:
+        return Unusual.of(self.outlook)
 
+    @cached_property
+    def changes(self) -> Changes | None:
+        """Since the last issue that readers got in the past week, or else the last replay."""
+        start = self.outlook.history.issue - timedelta(WEEK_DAYS)
+        recent = sorted((i for i in self.issues if i.date >= start), key=lambda i: i.live)
+        return Changes(self.outlook, recent[-1]) if recent else None
 
-def network_content(
-    outlook: Outlook, place: Place, settings: Settings, sites: list[Place]
-) -> Values:
-    tree = outlook.history.hierarchy
-    slugs = {site.node: site.slug for site in sites}
-    in_tree_order = dict.fromkeys(
-        site[:depth] for site in tree.sites for depth in range(1, len(site) + 1)
-    )
-    rows = [_week_row(outlook, node, node[-1], slugs.get(node)) for node in in_tree_order]
-    shorts = Counter(
-        {
-            tree.label(node): row.short
-            for node, row in zip(in_tree_order, rows, strict=True)
-            if row.slug and row.short
-        }
-    )
-    return _common(outlook, place, settings) | {
-        "within": "",
-        "unrostered_sites": [
-            tree.label(s) for s in tree.sites if _unrostered(_week_shifts(outlook, s))
-        ],
-        "level": tree.levels[-1],
-        "levels": len(tree.levels),
-        "rows": rows,
-        "total": _week_row(outlook, (), "Total"),
-        "actions": [f"{name}: {_shifts(count)} short" for name, count in shorts.most_common()],
-    }
-
-
-def _common(outlook: Outlook, place: Place, settings: Settings) -> Values:
-    forecast = outlook.forecast
-    node = forecast.hierarchy.index[place.node]
-    days = [
-        DayForecast(when, int(expected), int(ranges[P10]), int(ranges[P90]), holiday)
-        for when, expected, ranges, holiday in zip(
-            forecast.days.dates.tolist(),
-            outlook.whole[node],
-            outlook.ranges.daily[node],
-            outlook.history.calendar_of(node).days(forecast.days.first, outlook.days).holiday,
-            strict=False,  # The forecast runs past the published days.
+    def shifts(self, place: Node) -> pl.DataFrame | None:
+        """The place's rows of the staffing table."""
+        if self.outlook.staffing is None:
+            return None
+        names = zip(self.outlook.history.hierarchy.levels, place, strict=False)
+        return self.outlook.staffing.shifts.filter(
+            True, *(pl.col(level) == n for level, n in names)
         )
-    ]
-    shifts = _week_shifts(outlook, place.node)
-    return {
-        "title": place.title,
-        "slug": place.slug,
-        "headline": _headline(days[0], shifts),
-        "notice": settings.notice,
-        "issue": outlook.history.issue,
-        "complete_through": cautions.complete_through(outlook, place.node),
-        "cautions": cautions.cautions(outlook, place.node),
-        "plans": cautions.plans(outlook, place.node),
-        "days": days,
-        "week_ranges": outlook.ranges.weekly[node][:, [P10, P90]].tolist(),
-        "shifts": shifts,
-        "unrostered": _unrostered(shifts),
-        "daily_chart": charts.daily_chart(outlook, node),
-        "weights": forecast.weights,
-    }
+
+    def week_shifts(self, place: Node) -> list[Values]:
+        shifts, end = self.shifts(place), self.outlook.history.issue + timedelta(WEEK_DAYS)
+        return [] if shifts is None else shifts.filter(pl.col("date") < end).to_dicts()
+
+    def week_of(self, node: Node) -> list[int]:
+        row = self.outlook.history.hierarchy.index[node]
+        return list(self.outlook.whole[row, :WEEK_DAYS].tolist())
+
+    def short_shifts(self, shifts: list[Values]) -> int:
+        """A shift that is short of two roles counts once."""
+        keys = (*self.outlook.history.hierarchy.levels, "start", "shift")
+        return len({tuple(s[key] for key in keys) for s in shifts if s["short"]})
+
+    def heading(self, place: Place) -> Values:
+        history = self.outlook.history
+        return {
+            "title": place.title,
+            "slug": place.slug,
+            "logo": place.logo_uri(),
+            "within": " / ".join(place.node[:-1]),
+            "notice": self.settings.notice,
+            "issue": history.issue,
+            "updated_at": f"{history.now:%H:%M}" if history.elapsed_hours else None,
+            "complete_through": cautions.complete_through(self.outlook, place.node),
+            "stale": history.stale_days[cautions.sites_under(self.outlook, place.node)].any(),
+            "cautions": cautions.cautions(self.outlook, place.node),
+        }
+
+    def common(self, place: Place, shifts: list[Values]) -> Values:
+        """`shifts` are the place's next seven days."""
+        outlook, forecast = self.outlook, self.outlook.forecast
+        node, sites = (
+            forecast.hierarchy.index[place.node],
+            cautions.sites_under(outlook, place.node),
+        )
+        days = [
+            DayForecast(when, int(expected), int(ranges[P10]), int(ranges[P90]), holiday)
+            for when, expected, ranges, holiday in zip(
+                forecast.days.dates[: outlook.days].tolist(),
+                outlook.whole[node],
+                outlook.ranges.daily[node],
+                outlook.history.calendar_of(node).days(forecast.days.first, outlook.days).holiday,
+                strict=True,
+            )
+        ]
+        return self.heading(place) | {
+            "headline": self._headline(days[0], shifts),
+            "plans": cautions.plans(outlook, place.node),
+            "days": days,
+            "week_ranges": outlook.ranges.weekly[node][:, [P10, P90]].tolist(),
+            "has_roster": any(
+                s["rostered"] is not None and s["shift"] != UNCOVERED for s in shifts
+            ),
+            "unrostered": unrostered(shifts),
+            "unusual": self.unusual.lines(node),
+            "changes": self.changes and self.changes.lines(sites, shifts),
+            "changes_since": self.changes and self.changes.last.date,
+            "track": self.track.weeks(sites),
+            "track_kind": self.track.kind,
+            "track_lead": self.track.longest_lead(),
+            "weights": forecast.weights,
+            "charts": {"daily": self._daily_chart(node, sites)},
+            "workbook": self.shifts(place.node),
+        }
+
+    def _headline(self, first: DayForecast, shifts: list[Values]) -> str:
+        if short := self.short_shifts(shifts):
+            return f"{counted(short, 'shift')} short in the next 7 days"
+        if any(shift["rostered"] is not None for shift in shifts):
+            return f"no {'rostered ' * bool(unrostered(shifts))}shift short in the next 7 days"
+        likely = f"likely {first.low:,} to {first.high:,}"
+        return f"about {first.expected:,} arrivals on {day(first.date)}, {likely}"
+
+    @cached_property
+    def _recent_actuals(self) -> np.ndarray:
+        """(nodes, days). A day that some open part did not report is a gap."""
+        history, tree, last = (
+            self.outlook.history,
+            self.outlook.history.hierarchy,
+            np.s_[:, -track.DAYS :],
+        )
+        shut = np.isin(history.daily.state[last], (State.CLOSED, State.OUTSIDE))[tree.site_of]
+        actual = tree.sum_up(np.where(shut, 0, history.actual[last]))
+        return np.where(history.weight[last] > 0, actual, np.nan)
+
+    def _daily_chart(self, node: int, sites: list[int]) -> Chart:
+        outlook, history, actual = self.outlook, self.outlook.history, self._recent_actuals[node]
+        past = len(actual)
+        mean, _, scored, _ = self.track.latest(sites)[:, -past:]
+        days = history.calendar_of(node).days(history.issue - timedelta(past), past + outlook.days)
+        mondays = np.flatnonzero(days.weekday == 0)[:: 2 + len(days) // 70]
+        labels = [f"{monday.day} {monday:%b}" for monday in days.dates[mondays].tolist()]
+        return Chart(
+            outlook.whole[node].astype(float),
+            outlook.ranges.daily[node, :, P10],
+            outlook.ranges.daily[node, :, P90],
+            dict(zip((mondays - past).tolist(), labels, strict=True)),
+            wide=True,
+            actual=actual,
+            earlier=np.where((scored == actual) & (mean > 0), mean, np.nan),
+            holidays=tuple(np.flatnonzero(days.is_holiday) - past),
+        )
 
 
-def _headline(first: DayForecast, shifts: list[Values]) -> str:
-    short, unrostered = sum(bool(shift["short"]) for shift in shifts), _unrostered(shifts)
-    if short:
-        return f"{_shifts(short)} short in the next 7 days"
-    if any(shift["rostered"] is not None for shift in shifts):
-        return f"no {'rostered ' * bool(unrostered)}shift short in the next 7 days"
-    likely = f"likely {first.low:,} to {first.high:,}"
-    return f"about {first.expected:,} arrivals on {day(first.date)}, {likely}"
-
-
-def _shifts(count: int) -> str:
-    return f"{count} shift{'s' * (count > 1)}"
-
-
-def _unrostered(shifts: list[Values]) -> int:
-    return sum(shift["rostered"] is None and shift["needed"] > 0 for shift in shifts)
-
-
-def _week_shifts(outlook: Outlook, place: Node) -> list[Values]:
-    if outlook.shifts is None:
-        return []
-    names = zip(outlook.history.hierarchy.levels, place, strict=False)
-    this_week = pl.col("date") < outlook.history.issue + timedelta(WEEK_DAYS)
-    return outlook.shifts.filter(
-        this_week, *(pl.col(level) == name for level, name in names)
-    ).to_dicts()
-
-
-def _week_row(outlook: Outlook, node: Node, name: str, slug: str | None = None) -> WeekRow:
-    shorts = [shift["short"] for shift in _week_shifts(outlook, node) if shift["short"] is not None]
-    days = outlook.whole[outlook.history.hierarchy.index[node], :WEEK_DAYS].tolist()
-    return WeekRow(name, len(node), days, sum(map(bool, shorts)) if shorts else None, slug)
+def unrostered(shifts: list[Values]) -> dict[str, int]:
+    """By role, the shifts that need someone and have no row in the roster."""
+    return Counter(s["role"] for s in shifts if s["rostered"] is None and s["needed"])

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,10 +25,6 @@ class Timings:
     def done(self, step: str) -> None:
         now = time.perf_counter()
         self.seconds[step], self._last = round(now - self._last, 2), now
-
-
-def folder_of(settings: Settings, when: datetime) -> Path:
-    return settings.output / (f"{when:%FT%H}00" if when.hour else f"{when:%F}")
 
 
 @contextmanager

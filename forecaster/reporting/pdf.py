@@ -1,12 +1,13 @@
-"""A report's HTML as a PDF."""
+"""A report's HTML as a PDF, and a chart as a PNG."""
 
 import io
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
-import matplotlib
 import plutoprint
 
+PNG_WIDTH = 1000
 # A host with no fonts would get a PDF without text, so we bring matplotlib's.
 _FONTS = {"font:regular": "DejaVuSans.ttf", "font:bold": "DejaVuSans-Bold.ttf"}
 _STYLE = """
@@ -26,13 +27,27 @@ class _OwnAssets(plutoprint.ResourceFetcher):
 
 @cache
 def _font(url: str) -> bytes:
-    return Path(matplotlib.get_data_path(), "fonts", "ttf", _FONTS[url]).read_bytes()
+    spec = find_spec("matplotlib")  # Importing it would take longer than a PDF does.
+    assert spec and spec.origin
+    return (Path(spec.origin).parent / "mpl-data/fonts/ttf" / _FONTS[url]).read_bytes()
 
 
 def to_pdf(html: str) -> bytes:
-    book = plutoprint.Book(plutoprint.PAGE_SIZE_A4)
+    pdf = io.BytesIO()
+    _load(plutoprint.Book(plutoprint.PAGE_SIZE_A4), html).write_to_pdf_stream(pdf)
+    return pdf.getvalue()
+
+
+def to_png(svg: str) -> bytes:
+    style = f"body {{ margin: 0; background: #fff }} svg {{ display: block; width: {PNG_WIDTH}px }}"
+    size = plutoprint.PageSize(PNG_WIDTH * plutoprint.UNITS_PX, 1)
+    book = plutoprint.Book(size, plutoprint.PAGE_MARGINS_NONE, plutoprint.MEDIA_TYPE_SCREEN)
+    png = io.BytesIO()
+    _load(book, f"<style>{style}</style>{svg}").write_to_png_stream(png)
+    return png.getvalue()
+
+
+def _load(book: plutoprint.Book, html: str) -> plutoprint.Book:
     book.custom_resource_fetcher = _OwnAssets()
     book.load_html(html, user_style=_STYLE)
-    pdf = io.BytesIO()
-    book.write_to_pdf_stream(pdf)
-    return pdf.getvalue()
+    return book

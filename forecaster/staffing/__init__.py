@@ -1,1 +1,1 @@
-"""From arrivals to patients present to nurses per shift."""
+"""From arrivals to patients present to staff per shift."""

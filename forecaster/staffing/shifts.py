@@ -1,38 +1,46 @@
 """The dated shifts of a forecast."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
-from forecaster.core.forecast import Forecast
-from forecaster.settings import Shift
+from forecaster.core.calendar import Hours
+from forecaster.settings.staffing import WEEKDAYS, Shift
 
 
 @dataclass(frozen=True)
 class DatedShift:
-    """`span` is its hours in the forecast: one more or fewer when the clocks change."""
+    """`span` is the hours at whose half past it is on duty."""
 
-    date: date
-    name: str
+    pattern: Shift
     start: datetime
     end: datetime
     span: slice
 
+    @property
+    def date(self) -> date:
+        return self.start.date()
 
-def dated_shifts(forecast: Forecast, patterns: tuple[Shift, ...], days: int) -> list[DatedShift]:
-    """Those that start in the first `days`. The forecast must run a day beyond them."""
-    hours = forecast.hours
-    wall = hours.day * 24 + hours.clock
+    @property
+    def cost(self) -> float:
+        return self.pattern.cost * (self.end.timestamp() - self.start.timestamp()) / 3600
+
+
+def dated_shifts(hours: Hours, patterns: tuple[Shift, ...]) -> list[DatedShift]:
+    """Those on duty in any of the `hours`, by their start. The first may start the day before."""
+    first: datetime = hours.times[0]
+    checks = hours.times.dt.epoch("s").to_numpy() + 1800
     shifts = []
-    for day in range(days):
+    for day in (first.date() + timedelta(n) for n in range(-1, len(hours.day_starts))):
         for pattern in sorted(patterns, key=lambda shift: shift.start):
-            start = day * 24 + pattern.start
-            first, last = (int(i) for i in np.searchsorted(wall, [start, start + pattern.hours]))
-            if first < last:
-                on = forecast.days.first + timedelta(day)
-                span = slice(first, last)
-                shifts.append(
-                    DatedShift(on, pattern.name, hours.times[first], hours.times[last], span)
-                )
+            last_day = day + timedelta(pattern.end <= pattern.start)
+            # By way of UTC, a time that the clocks skip becomes one that exists.
+            start, end = (
+                datetime.combine(on, at, first.tzinfo).astimezone(UTC).astimezone(first.tzinfo)
+                for on, at in ((day, pattern.start), (last_day, pattern.end))
+            )
+            low, high = np.searchsorted(checks, [start.timestamp(), end.timestamp()]).tolist()
+            if low < high and WEEKDAYS[day.weekday()] in pattern.days:
+                shifts.append(DatedShift(pattern, start, end, slice(low, high)))
     return shifts

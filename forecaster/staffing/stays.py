@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from forecaster.core.history import History
 # Longer stays are taken for departures that were never recorded.
 MAX_STAY_HOURS = 96
 LEARN_FROM_DAYS = 120
+HALF_LIFE_DAYS = 42
 MIN_STAYS = 100
 # Patients' worth of belief that a curve is like the broader one.
 PRIOR_STAYS = 20
@@ -21,28 +23,35 @@ ASSUMED_SHAPE = 2
 
 @dataclass(frozen=True)
 class StayCurves:
-    """`present` is (series, hour of arrival, hours later). The others are per site."""
+    """`present` is (series, hour of arrival, hours later). `learned` and `set_aside` are per site.
+
+    `remaining` is (series, the last hours before the issue time): of those who came in each, how
+    many are still there. It is NaN where the visit log cannot say.
+    """
 
     present: Floats
     learned: Bools
     set_aside: np.ndarray
+    remaining: Floats
 
 
-def stay_curves(history: History, assumed_hours: float) -> StayCurves:
+def stay_curves(history: History, assumed_hours: Floats) -> StayCurves:
     """Kaplan-Meier curves by series and hour of arrival, shrunk to the series and the site.
 
-    A patient still present at the issue time counts for as long as they have stayed so far.
+    A patient still present counts for as long as they have stayed so far, and recent visits count
+    most. `assumed_hours` is each site's mean stay, for where too few are known.
     """
     tree = history.hierarchy
     stays = _stays(history)
     usable = stays.filter("usable")
     belief = _belief(stays, tree.site_of)[stays["usable"].to_numpy()]
+    weight = belief * 0.5 ** (usable["hours_ago"].to_numpy() / 24 / HALF_LIFE_DAYS)
     shape = (len(tree.series), 24, MAX_STAY_HOURS + 1)
     cell = np.ravel_multi_index(usable.select("series", "clock", "checks").to_numpy().T, shape)
 
     def tally(marked: pl.Series | bool) -> Floats:
         return (
-            np.bincount(cell, belief * np.asarray(marked), np.prod(shape))
+            np.bincount(cell, weight * np.asarray(marked), np.prod(shape))
             .reshape(shape)
             .astype(float)
         )
@@ -60,11 +69,22 @@ def stay_curves(history: History, assumed_hours: float) -> StayCurves:
 
     site = tree.site_of[stays["series"].to_numpy()]
     set_aside = np.bincount(site, ~stays["usable"].to_numpy(), len(tree.sites)).astype(int)
-    learned = site_left.sum(axis=1) >= np.maximum(MIN_STAYS, set_aside)
-    present[~learned[tree.site_of]] = assumed_curve(assumed_hours)
-    return StayCurves(present.clip(0, 1), learned, set_aside)
+    finished = np.bincount(site, (stays["usable"] & stays["left"]).to_numpy(), len(tree.sites))
+    learned = finished >= np.maximum(MIN_STAYS, set_aside)
+    for one in np.flatnonzero(~learned).tolist():
+        present[tree.series_of(one)] = assumed_curve(float(assumed_hours[one]))
+
+    still_here = usable.with_columns(belief=belief).filter(~pl.col("left"), ~pl.col("settled"))
+    remaining = np.zeros((len(tree.series), MAX_STAY_HOURS))
+    came = -np.ceil(still_here["hours_ago"].to_numpy()).astype(int)
+    np.add.at(remaining, (still_here["series"].to_numpy(), came), still_here["belief"].to_numpy())
+    # An extract of finished visits alone has nobody still there, and that says nothing.
+    knows = learned & (tree.by_site(remaining).sum(axis=1) > 0)
+    remaining[~knows[tree.site_of]] = np.nan
+    return StayCurves(present.clip(0, 1), learned, set_aside, remaining)
 
 
+@cache
 def assumed_curve(mean_hours: float) -> Floats:
     """The curve of gamma-distributed stays, for arrivals spread evenly over their hour."""
     waited = np.arange(MAX_STAY_HOURS)[:, None] + 0.5 - (np.arange(60) + 0.5) / 60
@@ -93,17 +113,32 @@ def _belief(stays: pl.DataFrame, site_of: Ints) -> Floats:
 
 def _stays(history: History) -> pl.DataFrame:
     """`checks` counts the half-past marks from the hour of arrival to the end of the stay."""
-    now = history.calendar.midnight(history.issue)
+    now = history.now
     arrival, departure = pl.col("arrival"), pl.col("departure")
     minute = arrival.dt.minute().cast(pl.Float64) + arrival.dt.second() / 60
-    minutes = (departure.fill_null(now) - arrival).dt.total_seconds() / 60
-    return history.visits.filter(arrival >= now - timedelta(LEARN_FROM_DAYS)).select(
+    # An open stay is known to have lasted until its site's log ends, which may be before now.
+    site = pl.lit(pl.Series(history.hierarchy.site_of)).gather(pl.col("series"))
+    log_end = pl.max_horizontal(arrival, departure).max().over("site")
+    minutes = (departure.fill_null(log_end) - arrival).dt.total_seconds() / 60
+    hours_ago = (now - arrival).dt.total_microseconds() / 3.6e9
+    recent = history.visits.filter(arrival >= now - timedelta(LEARN_FROM_DAYS))
+    return recent.with_columns(site=site).select(
         "series",
+        hours_ago=hours_ago,
         clock=arrival.dt.hour().cast(pl.Int64),
         checks=((minute + minutes + 30) // 60).clip(0, MAX_STAY_HOURS).cast(pl.Int64),
         late=minute >= 30,
         minutes=minutes,
-        settled=arrival < now - timedelta(hours=MAX_STAY_HOURS),
+        settled=hours_ago > MAX_STAY_HOURS,
         left=departure.is_not_null(),
         usable=minutes.is_between(0, 60 * MAX_STAY_HOURS),
     )
+
+
+def survivors(arrivals: Floats, clock: Ints, present: Floats) -> Floats:
+    """(series, hours): the mean number of these `arrivals` present at half past each hour."""
+    found = np.zeros(arrivals.shape)
+    for later in range(min(MAX_STAY_HOURS, len(clock))):
+        came = slice(0, len(clock) - later)
+        found[:, later:] += arrivals[:, came] * present[:, :, later][:, clock[came]]
+    return found

@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 Arrays = dict[str, np.ndarray]
+UNUSED_FOR = timedelta(days=7)
 
 
 @dataclass
@@ -19,6 +22,7 @@ class Cache:
 
     folder: Path | None = None
     _held: dict[str, Arrays] = field(default_factory=dict)
+    _used: set[str] = field(default_factory=set)
 
     def has(self, key: object) -> bool:
         return _name(key) in self._held or bool(self.folder and (self.folder / _name(key)).exists())
@@ -27,6 +31,7 @@ class Cache:
         return self.find(key) or self.put(key, compute())
 
     def find(self, key: object) -> Arrays | None:
+        self._used.add(_name(key))
         if self.folder is None:
             return self._held.get(_name(key))
         try:
@@ -35,7 +40,7 @@ class Cache:
             return None
 
     def put(self, key: object, arrays: Arrays) -> Arrays:
-        name = _name(key)
+        self._used.add(name := _name(key))
         arrays = {part: values.copy(order="C") for part, values in arrays.items()}
         if self.folder is None:
             self._held[name] = arrays
@@ -45,6 +50,15 @@ class Cache:
         draft.write_bytes(save(arrays))
         draft.replace(self.folder / name)
         return arrays
+
+    def prune(self, now: datetime) -> None:
+        """Mark what this process used, and delete what nothing has used for a while."""
+        for path in self.folder.glob("*") if self.folder else ():
+            with suppress(FileNotFoundError):  # A backtest may be writing here too.
+                if path.name in self._used:
+                    os.utime(path, (now.timestamp(),) * 2)
+                elif path.stat().st_mtime < (now - UNUSED_FOR).timestamp():
+                    path.unlink()
 
 
 def _name(key: object) -> str:

@@ -2,34 +2,47 @@
 
 import os
 import secrets
+import shutil
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
-from datetime import date
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import filelock
-import polars as pl
 
-from forecaster.errors import InputError, RunError
-from forecaster.store.cache import Cache
+from forecaster.errors import Busy, InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from forecaster.store.cache import Cache
 
 FORMAT_VERSION = 1
 _SCHEMA = f"""
-BEGIN;
-CREATE TABLE tables (layout TEXT PRIMARY KEY, file TEXT NOT NULL);
-CREATE TABLE reads (
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS tables (layout TEXT PRIMARY KEY, file TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS reads (
     layout TEXT NOT NULL, name TEXT NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL,
     mapping TEXT NOT NULL, report TEXT NOT NULL
 );
-CREATE TABLE id_key (hex TEXT NOT NULL);
-CREATE TABLE runs (date TEXT PRIMARY KEY);
-CREATE TABLE deliveries (
-    date TEXT NOT NULL, report TEXT NOT NULL, recipient TEXT NOT NULL,
-    PRIMARY KEY (date, report, recipient)
+CREATE TABLE IF NOT EXISTS id_key (hex TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (
+    name TEXT NOT NULL, live INTEGER NOT NULL, ended REAL NOT NULL, outcome TEXT NOT NULL,
+    detail TEXT NOT NULL, sites TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS incidents (key TEXT PRIMARY KEY, text TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS issued (
+    date TEXT PRIMARY KEY, live INTEGER NOT NULL, days BLOB NOT NULL, shifts BLOB NOT NULL
+);
+CREATE TABLE IF NOT EXISTS outbox (
+    run TEXT NOT NULL, report TEXT NOT NULL, recipient TEXT NOT NULL, state TEXT NOT NULL,
+    queued REAL NOT NULL, tries INTEGER NOT NULL, next_try REAL NOT NULL, error TEXT NOT NULL,
+    message BLOB, PRIMARY KEY (run, report, recipient)
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -55,7 +68,7 @@ class Update:
     """A source's new reads, and its whole table if they changed it."""
 
     layout: str
-    table: pl.DataFrame | None
+    table: "pl.DataFrame | None"
     reads: list[Read]
 
 
@@ -68,35 +81,62 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other processes from changing the store or the output."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if self.folder.stat().st_mode & 0o077:
-            self.folder.chmod(0o700)
+        self.create()
         holder = self.folder / "lock.pid"
         lock = filelock.FileLock(self.folder / "lock")
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            raise RunError(
-                f"Process {holder.read_text()} is using {self.folder}. Try again when it ends."
+            raise Busy(
+                f"Process {self.holder} is using {self.folder}. Try again when it ends."
             ) from None
         try:
-            holder.write_text(str(os.getpid()))
+            with suppress(OSError):  # On a full disk, the run itself should be what fails.
+                holder.write_text(str(os.getpid()))
             yield
         finally:
             holder.unlink(missing_ok=True)
             lock.release()
 
+    def create(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.folder.stat().st_mode & 0o077:
+            self.folder.chmod(0o700)
+
+    def is_locked(self) -> bool:
+        try:
+            with self.locked():
+                return False
+        except Busy:
+            return True
+        except OSError:
+            return False
+
+    @property
+    def holder(self) -> int | None:
+        """The living process that last took the lock and has not let go."""
+        try:
+            process = int((self.folder / "lock.pid").read_text())
+            os.kill(process, 0)
+        except (OSError, ValueError):
+            return None
+        return process
+
     @cached_property
     def id_key(self) -> bytes:
         """The key with which visit ids are hashed. A new one is kept by the first commit."""
-        found = self._select("SELECT hex FROM id_key")
+        found = self.select("SELECT hex FROM id_key")
         return bytes.fromhex(found[0][0]) if found else secrets.token_bytes(32)
 
-    def cache(self) -> Cache:
+    def cache(self) -> "Cache":
+        from forecaster.store.cache import Cache
+
         return Cache(self.folder / "cache")
 
-    def table(self, layout: str) -> pl.DataFrame | None:
-        found = self._select("SELECT file FROM tables WHERE layout = ?", layout)
+    def table(self, layout: str) -> "pl.DataFrame | None":
+        import polars as pl  # The daemon and `status` use the ledger alone, and stay small.
+
+        found = self.select("SELECT file FROM tables WHERE layout = ?", layout)
         return pl.read_parquet(self.folder / "tables" / found[0][0], glob=False) if found else None
 
     def reads(self, layout: str) -> list[Read]:
@@ -104,7 +144,7 @@ class Store:
         query = (
             "SELECT name, stamp, digest, mapping, report FROM reads WHERE layout = ? ORDER BY rowid"
         )
-        return [Read(*row) for row in self._select(query, layout)]
+        return [Read(*row) for row in self.select(query, layout)]
 
     def commit(self, updates: list[Update]) -> None:
         """Write each table under a new name, then make them all current at once."""
@@ -113,7 +153,7 @@ class Store:
         folder = self.folder / "tables"
         folder.mkdir(exist_ok=True)
         key = self.id_key.hex()
-        with self._transaction() as ledger:
+        with self.transaction() as ledger:
             ledger.execute("REPLACE INTO id_key (rowid, hex) VALUES (1, ?)", (key,))
             for update in updates:
                 reads = [(update.layout, *astuple(read)) for read in update.reads]
@@ -125,43 +165,42 @@ class Store:
                         file.flush()
                         os.fsync(file.fileno())
                     ledger.execute("REPLACE INTO tables VALUES (?, ?)", (update.layout, name))
-        current = {name for (name,) in self._select("SELECT file FROM tables")}
+        current = {name for (name,) in self.select("SELECT file FROM tables")}
         for path in folder.iterdir():
             if path.name not in current:
                 path.unlink()
 
-    def has_run(self, day: date) -> bool:
-        return bool(self._select("SELECT date FROM runs WHERE date = ?", str(day)))
-
-    def record_run(self, day: date) -> None:
-        with self._transaction() as ledger:
-            ledger.execute("REPLACE INTO runs VALUES (?)", (str(day),))
-
-    def deliveries(self, day: date) -> set[tuple[str, ...]]:
-        """The (report, recipient) pairs already sent for a day."""
-        return set(
-            self._select("SELECT report, recipient FROM deliveries WHERE date = ?", str(day))
-        )
-
-    def record_delivery(self, day: date, report: str, recipient: str) -> None:
-        with self._transaction() as ledger:
-            ledger.execute(
-                "REPLACE INTO deliveries VALUES (?, ?, ?)", (str(day), report, recipient)
-            )
+    def back_up(self, target: Path) -> None:
+        """Make the new folder `target` a copy of this store, without its cache."""
+        if not self._ledger.exists():
+            raise InputError(f"There is no store at {self.folder} yet.")
+        if target.exists():
+            raise InputError(f"{target} already exists. Name a new folder.")
+        with self.locked(), TemporaryDirectory(dir=target.absolute().parent) as scratch:
+            draft = Path(scratch, "store")
+            draft.mkdir(mode=0o700)
+            shutil.copytree(self.folder / "tables", draft / "tables")
+            with (
+                self.transaction() as ledger,
+                closing(sqlite3.connect(draft / "ledger.sqlite")) as to,
+            ):
+                ledger.backup(to)
+            draft.rename(target)
 
     @property
     def _ledger(self) -> Path:
         return self.folder / "ledger.sqlite"
 
-    def _select(self, query: str, *values: str) -> list[tuple[str, ...]]:
+    def select(self, query: str, *values: str | float) -> list[tuple[Any, ...]]:
         if not self._ledger.exists():
             return []
-        with self._transaction() as ledger:
+        with self.transaction() as ledger:
             return ledger.execute(query, values).fetchall()
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self._ledger)) as ledger:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self._ledger, timeout=30)) as ledger:
             (version,) = ledger.execute("PRAGMA user_version").fetchone()
             if version == 0:
                 ledger.executescript(_SCHEMA)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from forecaster.forecasting import reconcile as module
 from forecaster.forecasting.reconcile import reconcile
-from forecaster.settings import Forecasting
+from forecaster.settings.models import Forecasting
 from tests.builders import NETWORK, hierarchies
 
 METHODS = ["mint", "bottom-up", "top-down", "middle-out"]

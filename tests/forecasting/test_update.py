@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy.signal import lfilter
 
+from forecaster.core.paths import draw
 from forecaster.core.ranges import P10, P90, read_ranges, read_spans
 from forecaster.demo.network import generate
 from forecaster.forecasting import adapt
@@ -37,7 +38,7 @@ def test_an_update_adds_up_and_reads_nothing_from_its_issue_time_on(name):
     np.testing.assert_array_equal(whole.hourly, short.hourly)
     np.testing.assert_array_equal(whole.hourly[:2, :13], made.hourly[:2, -25:-12])
     np.testing.assert_allclose(whole.hours.by_day(whole.hourly), whole.daily)
-    drawn = next(whole.draw(1))
+    drawn = next(draw(whole, 1))
     np.testing.assert_array_equal(drawn.hourly.sum(axis=1), drawn.daily[:, 0])
     assert (drawn.hourly[0, :13] == whole.hourly[0, :13, None]).all()
 
@@ -80,6 +81,7 @@ def test_an_update_trains_nothing_even_after_revisions_and_leaves_the_morning(pr
     assert hourly["time"].n_unique() == 168 and set(hourly["model"]) == {"ridge"}
     arrived = visits["arrival"].is_between(midnight, hourly["issued"][0], "left").sum()
     assert daily["mean"][0] == pytest.approx(arrived + hourly["mean"][:12].sum())
+    assert (noon / "occupancy.csv").exists() and not (noon / "mail").exists()
     assert {path: path.read_bytes() for path in morning.rglob("*.*")} == before
 
 

@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 from forecaster.core.covariates import Covariate
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.models.registry import MODELS
-from forecaster.settings import HierSTT
+from forecaster.settings.models import HierSTT
 from tests import builders
 
 TREE = Hierarchy.of(

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from forecaster import settings
 from forecaster.models import hierstt
 from forecaster.models.hierstt import HierSTT
 from forecaster.models.neural import training
 from forecaster.models.protocol import TooLittleHistory
+from forecaster.settings import models as settings
 from tests import builders
 
 

@@ -12,7 +12,7 @@ from forecaster.models.hourly import cascade, features, networks
 from forecaster.models.hourly.panel import Examples, Panel
 from forecaster.models.neural import training
 from forecaster.models.registry import MODELS
-from forecaster.settings import Hourly
+from forecaster.settings.models import Hourly
 from tests import builders
 
 LEARNED = ["ridge", "hourly-lightgbm", "tcn", "lstm", "cascade"]

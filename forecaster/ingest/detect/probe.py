@@ -10,7 +10,7 @@ from forecaster.errors import InputError
 from forecaster.ingest import numbers, times
 from forecaster.ingest.detect import vocabulary
 from forecaster.ingest.table import UNDER, Table
-from forecaster.settings import DateOrder, Kind
+from forecaster.settings.sources import DateOrder, Kind
 
 LEVELS = ("region", "site")
 CATEGORIES = ("triage", "unit")

@@ -8,8 +8,8 @@ from tests.project import FIRST, daily_csv
 ISSUE = FIRST + timedelta(60)  # A Friday.
 
 
-def shifts(project, day=ISSUE):
-    return pl.read_parquet(project.run(day, "--no-email") / "staffing.parquet")
+def shifts(project, role="nurse"):
+    return pl.read_parquet(project.run(ISSUE, "--no-email") / "staffing.parquet").filter(role=role)
 
 
 def with_roster(project, text):
@@ -19,7 +19,7 @@ def with_roster(project, text):
 
 def test_nurses_are_the_fixed_posts_plus_the_peak_over_the_ratio(project):
     project.init(daily_csv())
-    project.edit("# patients_per_nurse = 4", "patients_per_nurse = 3")
+    project.edit("# patients_each = 4", "patients_each = 3")
     table = shifts(project)
     assert len(table) == 2 * 2 * 28
     assert (table["needed"] == 2 + (table["peak_occupancy"] / 3).ceil()).all()
@@ -89,4 +89,46 @@ def test_a_network_with_no_site_level_gets_no_shifts(project):
         "weekly.csv",
         "explanation.csv",
     }
-    assert len(list(folder.glob("reports/*.pdf"))) == 3
+    assert len(list(folder.glob("reports/*.pdf"))) == 4
+
+
+def test_a_site_has_its_own_shifts_ratios_and_roles(project):
+    project.init(daily_csv())
+    project.add(
+        '[staffing.sites.b]\nshifts = [{ name = "long", start = "07:30", end = "07:30" }]\n'
+        "roles.nurse.fixed_posts = 5\nroles.doctor.planned = false\n"
+        'roles.porter = { follows = "occupancy", patients_each = 10 }'
+    )
+    table = pl.read_parquet(project.run(ISSUE, "--no-email") / "staffing.parquet")
+    assert sorted(table.select("site", "role", "shift").unique().rows()) == [
+        *(("A", role, shift) for role in ("doctor", "nurse") for shift in ("day", "night")),
+        ("B", "nurse", "long"),
+        ("B", "porter", "long"),
+    ]
+    nurses = table.filter(site="B", role="nurse")
+    assert (nurses["needed"] == 5 + (nurses["peak_occupancy"] / 4).ceil()).all()
+    assert set(nurses["start"].dt.minute()) == {30}
+
+
+def test_doctors_are_rostered_by_role_and_the_chance_falls_with_each_head(project):
+    rows = [
+        f"A,{ISSUE + timedelta(7 * week)},day,Doctors,{heads}"
+        for week, heads in enumerate((2, 4, 9))
+    ]
+    with_roster(project, "\n".join(["site,date,shift,role,heads", *rows]))
+    table = shifts(project, "doctor").drop_nulls("rostered")
+    assert table["short"].to_list() == [table["needed"][0] - 2, max(table["needed"][1] - 4, 0), 0]
+    sure, open_question, none = table["chance_short"]
+    assert sure > 0.99 > open_question > 0.01 > none
+    assert table["short"][0] <= table["hours_short"][0] <= 12 * table["short"][0]
+
+
+def test_hours_that_no_shift_covers_are_a_shortfall(project):
+    project.init(daily_csv(sites="A"))
+    project.edit(
+        "[staffing]", '[staffing]\nshifts = [{ name = "day", start = 7, end = 22, most = 99 }]'
+    )
+    gap = shifts(project).filter(shift="uncovered", date=ISSUE).row(-1, named=True)
+    assert (gap["start"].hour, gap["end"].hour) == (22, 7) and gap["short"] == gap["needed"] > 2
+    (page,) = (project.folder / "output").glob("*/reports/a-*.html")
+    assert "22:00 to 07:00: need" in page.read_text()

@@ -1,0 +1,1 @@
+"""Messages, the mail server, and delivery through the outbox."""

@@ -1,0 +1,102 @@
+"""What has changed since the last report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from forecaster.core.arrays import Floats
+from forecaster.reporting.as_issued import by_site, site_key
+from forecaster.staffing.outlook import Outlook
+from forecaster.store.issued import Issue
+from forecaster.templating import counted, day
+
+# A smaller change in a week's arrivals is called none.
+NOTABLE_SHARE = 0.02
+MOST_SHIFTS = 4
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Changes:
+    outlook: Outlook
+    last: Issue
+
+    def lines(self, sites: list[int], shifts: list[Row]) -> list[str]:
+        """For these sites, and their `shifts` of the next seven days."""
+        changed = [
+            (row, then)
+            for row in shifts
+            if (then := self._then(row))
+            and (then["short"] or 0) != (row["short"] or 0)
+            and row["short"] is not None
+        ]
+        if len(sites) > 1:
+            found = _summary(changed)
+        else:
+            changed.sort(key=lambda pair: bool(pair[1]["short"]))
+            found = [self._shift(*pair) for pair in changed[:MOST_SHIFTS]]
+            if more := len(changed[MOST_SHIFTS:]):
+                found.append(f"The shortfall changed on {counted(more, 'other shift')}.")
+        if not changed and any(row["short"] is not None for row in shifts):
+            found = ["No shortfall has changed on the shifts that it covered."]
+        return [*self._arrivals(sites), *found]
+
+    def _arrivals(self, sites: list[int]) -> list[str]:
+        history, forecast = self.outlook.history, self.outlook.forecast
+        ago = (history.issue - self.last.date).days
+        then = self._means[sites, ago : ago + 7]
+        now = history.hierarchy.by_site(forecast.daily[:, : then.shape[1]])[sites]
+        was, expected = np.nansum(then), now[np.isfinite(then)].sum()
+        if not was:
+            return []
+        days, change = counted(then.shape[1], "day"), expected / was - 1
+        if abs(change) < NOTABLE_SHARE:
+            return [f"Expected arrivals over the next {days} are about the same."]
+        way = "up" if change > 0 else "down"
+        return [
+            f"Expected arrivals over the next {days} are {way} {abs(change):.0%},"
+            f" by {abs(expected - was):,.0f}."
+        ]
+
+    def _shift(self, row: Row, then: Row) -> str:
+        assert self.outlook.staffing
+        rules = self.outlook.staffing.rules[self._site(row)]
+        now = (
+            f"{rules.heads(row['short'], row['role'])} short"
+            if row["short"]
+            else f"no longer short of {rules.plural(row['role'])}"
+        )
+        was = (
+            "not on the roster"
+            if then["rostered"] is None
+            else f"{then['needed']} needed, {then['rostered']} rostered"
+        )
+        return (
+            f"{day(row['date'])}, {row['shift']}: {'now ' * bool(row['short'])}{now} (was {was})."
+        )
+
+    def _site(self, row: Row) -> tuple[str, ...]:
+        return tuple(row[level] for level in self.outlook.history.hierarchy.levels)
+
+    def _then(self, row: Row) -> Row | None:
+        return self._shifts.get(
+            (site_key(self._site(row)), row["start"].timestamp(), row["shift"], row["role"])
+        )
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.asarray(by_site(self.last, self.outlook.history.hierarchy)[0])
+
+    @cached_property
+    def _shifts(self) -> dict[tuple[str, float, str, str], Row]:
+        rows = self.last.shifts.to_dicts()
+        return {(r["site"], r["start"].timestamp(), r["shift"], r["role"]): r for r in rows}
+
+
+def _summary(changed: list[tuple[Row, Row]]) -> list[str]:
+    new = sum(not then["short"] for _, then in changed)
+    gone = sum(not row["short"] for row, _ in changed)
+    resized = len(changed) - new - gone
+    return [f"Shortfalls by shift and role: {new} new, {gone} gone, {resized} changed in size."]

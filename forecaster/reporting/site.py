@@ -1,0 +1,100 @@
+"""What a site's report says."""
+
+import numpy as np
+
+from forecaster.core.arrays import Floats
+from forecaster.core.ranges import P10, P90
+from forecaster.reporting.charts import Chart
+from forecaster.reporting.content import Edition, Values
+from forecaster.reporting.places import Place
+from forecaster.settings.staffing import Rules
+from forecaster.staffing.outlook import Outlook, Staffing
+from forecaster.staffing.planner import UNCOVERED
+from forecaster.staffing.rules import patients_each
+from forecaster.templating import chance, counted, day
+
+CHART_HOURS = 48
+MOST_ACTIONS = 6
+
+
+def content(edition: Edition, place: Place) -> Values:
+    outlook, shifts = edition.outlook, edition.week_shifts(place.node)
+    tree, forecast, staffing = outlook.history.hierarchy, outlook.forecast, outlook.staffing
+    node, site = tree.index[place.node], tree.sites.index(place.node)
+    rows = tree.series_of(site)
+    values = edition.common(place, shifts)
+    if forecast.has_hours[site]:
+        arrivals = forecast.hourly[rows, forecast.start :].sum(axis=0)
+        values["charts"]["arrivals"] = _hourly_chart(outlook, arrivals, outlook.ranges.hourly[node])
+        if staffing:
+            present = staffing.occupancy.mean[rows].sum(axis=0)
+            values["charts"]["present"] = _hourly_chart(outlook, present, staffing.present[node])
+    mix = [(path[-1], edition.week_of(path)) for path in tree.series[rows] if tree.category]
+    values |= {
+        "category": tree.category,
+        "mix": mix,
+        "week": edition.week_of(place.node),
+        "actions": [],
+        "shifts": [],
+    }
+    return values | _staffing(edition, staffing, site, shifts) if staffing else values
+
+
+def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Values]) -> Values:
+    tree = edition.outlook.history.hierarchy
+    rules, series = staffing.rules[tree.sites[site]], tree.series[tree.series_of(site)]
+    lines: dict[tuple[object, ...], Values] = {}
+    for row in shifts:
+        line = lines.setdefault((row["start"], row["end"], row["shift"]), row | {"roles": {}})
+        line["roles"][row["role"]] = row
+    roles = [
+        vars(role)
+        | {
+            "name": name,
+            "plural": rules.plural(name),
+            "rostered": any(s["role"] == name and s["rostered"] is not None for s in shifts),
+            "ratios": [
+                (path[-1], ratio)
+                for path, ratio in zip(
+                    series, patients_each(edition.settings, rules, name, series), strict=True
+                )
+                if tree.category and ratio != role.patients_each
+            ],
+        }
+        for name, role in rules.planned.items()
+    ]
+    short = [row for row in shifts if row["short"]]
+    actions = [_action(row, rules) for row in short[:MOST_ACTIONS]]
+    if more := len(short[MOST_ACTIONS:]):
+        actions.append(f"And {counted(more, 'later shortfall')}, marked ▼ in the table")
+    return {
+        "actions": actions,
+        "shifts": list(lines.values()),
+        "roles": roles,
+        "percentile": rules.percentile,
+        "stay_hours": rules.stay_hours,
+        "has_hours": edition.outlook.forecast.has_hours[site],
+        "stays_learned": staffing.stays.learned[site],
+        "stays_set_aside": staffing.stays.set_aside[site],
+        "occupancy_checked": staffing.occupancy.crowding.calibrated[site],
+    }
+
+
+def _action(row: Values, rules: Rules) -> str:
+    need = rules.heads(row["needed"], row["role"])
+    if row["shift"] == UNCOVERED:
+        hours = f"{row['start']:%H:%M} to {row['end']:%H:%M}"
+        return f"{day(row['date'])}, {hours}: need {need} beyond what any shift can cover"
+    return (
+        f"{day(row['date'])}, {row['shift']}: need {need}, {row['rostered']} rostered"
+        f" ({chance(row['chance_short'])} chance of running short)"
+    )
+
+
+def _hourly_chart(outlook: Outlook, means: Floats, ranges: Floats) -> Chart:
+    ranges, hours, start = ranges[:CHART_HOURS], outlook.forecast.hours, outlook.forecast.start
+    steps = np.flatnonzero(hours.clock[start : start + len(ranges)] % 12 == 0).tolist()
+    times = [hours.times[start + step] for step in steps]
+    labels = [f"{time:%H:%M}\n{time:%a}" for time in times]
+    ticks = dict(zip(steps, labels, strict=True))
+    return Chart(means[: len(ranges)], ranges[:, P10], ranges[:, P90], ticks)

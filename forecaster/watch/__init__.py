@@ -1,0 +1,1 @@
+"""Watching the runs: incidents, the operators' mail, and the status."""
