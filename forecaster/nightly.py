@@ -6,8 +6,9 @@ from pathlib import Path
 
 from forecaster import inputs
 from forecaster.errors import InputError
-from forecaster.forecasting.issue import forecast_days, issue_forecast, train
+from forecaster.forecasting.issue import forecast_days, issue_forecast
 from forecaster.forecasting.members import Members
+from forecaster.forecasting.training import train
 from forecaster.forecasting.update import update
 from forecaster.mail import delivery
 from forecaster.mail.smtp import check_mail

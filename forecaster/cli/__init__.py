@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from forecaster import __version__
-from forecaster.cli import data, forecasts, operations
+from forecaster.cli import data, evaluation, forecasts, operations
 from forecaster.cli.options import config_option
 from forecaster.errors import RunError
 from forecaster.progress import show_logs
@@ -23,7 +23,10 @@ class _Commands(click.Group):
             ctx.exit(error.exit_code if isinstance(error, RunError) else 1)
 
 
-@click.group(cls=_Commands, commands=[*data.COMMANDS, *forecasts.COMMANDS, *operations.COMMANDS])
+@click.group(
+    cls=_Commands,
+    commands=[*data.COMMANDS, *forecasts.COMMANDS, *evaluation.COMMANDS, *operations.COMMANDS],
+)
 @click.version_option(__version__)
 @config_option
 def main() -> None:

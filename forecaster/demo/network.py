@@ -53,25 +53,41 @@ class Network:
     visits: pl.DataFrame
 
 
+class Demand:
+    """The rates of `sites` over the `days` before `end`. `shape` shares days among hours."""
+
+    def __init__(self, sites: int, days: int, random: np.random.Generator, end: date) -> None:
+        self.sites, self._random = _sites(sites, random), random
+        smallest = min(self.sites, key=lambda site: site.daily_arrivals).name
+        self.closures = [
+            Closure(smallest, end + timedelta(n), end + timedelta(n + 1)) for n in (-20, 10)
+        ]
+        first = end - timedelta(days)
+        self._dates = dates = CALENDAR.days(first, days)
+        self.hours = hours = CALENDAR.hours(first, days)
+        self._shared = (
+            _calendar_factor(dates) * _winter_waves(dates, random) * _drift(days, 0.02, random)
+        )
+        self._by_region = {region: _drift(days, 0.015, random) for region in REGIONS}
+        is_off = (dates.weekend | dates.is_holiday)[hours.day]
+        self.shape = hours.shares(np.where(is_off, _DAY_OFF[hours.clock], _WORKDAY[hours.clock]))
+
+    def daily(self, site: Site) -> Floats:
+        dates, own = self._dates.dates, _drift(len(self._dates), 0.02, self._random)
+        daily = site.daily_arrivals * self._shared * self._by_region[site.region] * own
+        for closure in self.closures:
+            if closure.site == site.name:
+                daily[(dates >= closure.first) & (dates <= closure.last)] = 0
+        return daily
+
+
 def generate(sites: int, days: int, seed: int, end: date) -> Network:
     """`days` of visits up to the start of `end`. Patients still present then have no departure."""
     random = np.random.default_rng(seed)
-    places = _sites(sites, random)
-    smallest = min(places, key=lambda site: site.daily_arrivals).name
-    closures = [Closure(smallest, end + timedelta(n), end + timedelta(n + 1)) for n in (-20, 10)]
-    first = end - timedelta(days)
-    dates, hours = CALENDAR.days(first, days), CALENDAR.hours(first, days)
-    shared = _calendar_factor(dates) * _winter_waves(dates, random) * _drift(days, 0.02, random)
-    by_region = {region: _drift(days, 0.015, random) for region in REGIONS}
-    is_off = (dates.weekend | dates.is_holiday)[hours.day]
-    shape = hours.shares(np.where(is_off, _DAY_OFF[hours.clock], _WORKDAY[hours.clock]))
-
-    logs = []
-    for site in places:
-        daily = site.daily_arrivals * shared * by_region[site.region] * _drift(days, 0.02, random)
-        for closure in closures:
-            if closure.site == site.name:
-                daily[(dates.dates >= closure.first) & (dates.dates <= closure.last)] = 0
+    demand = Demand(sites, days, random, end)
+    hours, shape, logs = demand.hours, demand.shape, []
+    for site in demand.sites:
+        daily = demand.daily(site)
         hour = np.repeat(np.arange(len(hours)), random.poisson(daily[hours.day] * shape))
         mix = random.dirichlet(400 * TRIAGE_SHARES + 1)
         triage = random.choice(len(mix), len(hour), p=mix)
@@ -90,7 +106,7 @@ def generate(sites: int, days: int, seed: int, end: date) -> Network:
         )
     has_left = pl.col("departure") < CALENDAR.midnight(end)
     visits = pl.concat(logs).with_columns(departure=pl.when(has_left).then("departure"))
-    return Network(places, closures, visits.sort("arrival", maintain_order=True))
+    return Network(demand.sites, demand.closures, visits.sort("arrival", maintain_order=True))
 
 
 def _sites(count: int, random: np.random.Generator) -> list[Site]:

@@ -14,7 +14,6 @@ from forecaster.forecasting.members import Means, Members, Unavailable
 
 # Not a multiple of seven, so that each lead meets every weekday.
 EVERY_DAYS = 13
-SPAN_DAYS = 364
 # Errors made on under a third of today's history, within these bounds, say little about today's.
 MIN_HISTORY_DAYS = (21, 56)
 HOURLY_DAYS = 14
@@ -61,10 +60,10 @@ class Archive:
         return np.where(tree.sum_up(known * 1.0) > 0, errors, np.nan)
 
 
-def issue_dates(first_day: date, issue: date) -> list[date]:
+def issue_dates(first_day: date, issue: date, span_days: int) -> list[date]:
     """Fixed by the calendar, so that tonight's archive is last night's, give or take an end."""
     least = int(np.clip((issue - first_day).days // 3, *MIN_HISTORY_DAYS))
-    first = max(issue.toordinal() - SPAN_DAYS, first_day.toordinal() + least)
+    first = max(issue.toordinal() - span_days, first_day.toordinal() + least)
     days = range(first + -first % EVERY_DAYS, issue.toordinal(), EVERY_DAYS)
     return [date.fromordinal(day) for day in days]
 
@@ -74,7 +73,7 @@ def gather(members: Members, history: History, names: list[str], unit: Unit) -> 
     actual = history.actual_hours if hourly else history.actual
     day_of = history.hours.day if hourly else np.arange(len(history.days))
     reach = min(HOURLY_DAYS, members.days) if hourly else members.days
-    dates = issue_dates(history.days.first, history.issue)
+    dates = issue_dates(history.days.first, history.issue, members.settings.forecast.archive_days)
     starts = np.array([(issue - history.days.first).days for issue in dates], int)
     spans = [np.arange(*np.searchsorted(day_of, [start, start + reach])) for start in starts]
     number = np.repeat(np.arange(len(dates)), [len(span) for span in spans])

@@ -1,6 +1,5 @@
 """Issue one morning's forecast. The nightly run and the backtest both come through here."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -19,7 +18,6 @@ from forecaster.forecasting.members import Members, Unavailable
 from forecaster.forecasting.reconcile import reconcile
 from forecaster.models.hour_profile import DEFAULT_PROFILE
 from forecaster.models.registry import MODELS
-from forecaster.progress import track
 from forecaster.settings import Settings
 
 LAST_RESORTS = ("structural", "weekday-mean")
@@ -52,11 +50,11 @@ def issue_forecast(
     tree, days = history.hierarchy, members.days
     has_hours = history.has_hours & hours
     grid = history.hours_ahead(days)
-    daily = _blend(members, history, "day", _prior(members, models, "day"))
+    daily = _blend(members, history, "day", prior_weights(members, models, "day"))
     shape, hour_errors, fallbacks = DEFAULT_PROFILE[None, grid.clock], None, daily.fallbacks
     day_errors, hour_weights = Errors.of(daily.archive, daily.past), {}
     if has_hours.any():
-        hourly = _blend(members, history, "hour", _prior(members, models, "hour"))
+        hourly = _blend(members, history, "hour", prior_weights(members, models, "hour"))
         shape, hour_weights = hourly.means, hourly.weights
         hour_errors = Errors.of(hourly.archive, _past_hours(daily, hourly), hourly=True)
         only_hourly = {name: why for name, why in hourly.fallbacks.items() if name not in fallbacks}
@@ -87,33 +85,7 @@ def issue_forecast(
     return replace(forecast, model=_label(forecast)) if fallbacks else forecast
 
 
-def train(members: Members, history: History, models: tuple[str, ...]) -> None:
-    """For a run. An update during the day keeps the fits of that morning's run."""
-    issue = history.issue
-    if history.elapsed_hours:
-        members.keep_morning(issue)
-    prepare(members, [issue], models, bool(history.has_hours.any()))
-    if not history.elapsed_hours:
-        members.note_morning(issue, [*archive.issue_dates(history.days.first, issue), issue])
-
-
-def prepare(members: Members, issues: list[date], models: tuple[str, ...], hours: bool) -> None:
-    """Fit what these issue times need and the cache lacks, in date order, under a progress bar."""
-    units: tuple[Unit, ...] = ("day", "hour") if hours else ("day",)
-    fits = [(name, unit) for unit in units for name in _prior(members, models, unit)]
-    dates = {past for issue in issues for past in archive.issue_dates(members.record.first, issue)}
-    due = [
-        day
-        for day in sorted({*dates, *issues})
-        if not all(members.is_ready(name, unit, day) for name, unit in fits)
-    ]
-    for day in track(due, "Training models"):
-        for name, unit in fits:
-            with suppress(Unavailable):
-                members.means(name, unit, day)
-
-
-def _prior(members: Members, models: tuple[str, ...], unit: Unit) -> dict[str, float]:
+def prior_weights(members: Members, models: tuple[str, ...], unit: Unit) -> dict[str, float]:
     """The models to blend, with the weights that they start from."""
     options = members.settings.forecast
     if unit == "day":

@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 import forecaster
 from forecaster.core.arrays import Floats
@@ -53,13 +54,19 @@ class Members:
     days: int
     cache: Cache
     clock: Callable[[], float] = time.monotonic
-    _failed: dict[tuple[str, Unit, date], str] = field(default_factory=dict)
+    failed: dict[tuple[str, Unit, date], str] = field(default_factory=dict)
     _out_of_time: dict[str, str] = field(default_factory=dict)
     _as_trained: dict[date, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.history = lru_cache(maxsize=3)(self.record.as_of)
         self._fingerprint = cache(self.record.fingerprint)
+
+    def varied(self, settings: Settings) -> "Members":
+        """With other settings for the models. The histories are shared."""
+        other = Members(self.record, settings, self.days, self.cache, self.clock)
+        other.history, other._fingerprint = self.history, self._fingerprint
+        return other
 
     def means(self, name: str, unit: Unit, issue: date) -> Means:
         """Raises Unavailable, whatever went wrong, so that other models can carry on."""
@@ -73,9 +80,13 @@ class Members:
 
     def means_now(self, name: str, history: History) -> Floats:
         """Hourly base means from the morning's fit, and the hours of `history` since."""
-        found = self._fitted(name, "hour", history.issue)
-        state = {k.removeprefix("state."): v for k, v in found.items() if k.startswith("state.")}
-        return MODELS[name].load().restore(state, self._context("hour")).predict(history, self.days)
+        fitted = MODELS[name].load().restore(self.state(name, history.issue), self._context("hour"))
+        return fitted.predict(history, self.days)
+
+    def state(self, name: str, issue: date) -> State:
+        """Of a model that reads the latest hours."""
+        found = self._fitted(name, "hour", issue)
+        return {k.removeprefix("state."): v for k, v in found.items() if k.startswith("state.")}
 
     def note_morning(self, issue: date, dates: list[date]) -> None:
         """Record which data the forecasts of these `dates` were trained on, for `keep_morning`."""
@@ -100,7 +111,7 @@ class Members:
         )
 
     def _fitted(self, name: str, unit: Unit, issue: date) -> Arrays:
-        if reason := self._failed.get((name, unit, issue)):
+        if reason := self.failed.get((name, unit, issue)):
             raise Unavailable(reason)
         try:
             return self.cache.get(
@@ -111,14 +122,14 @@ class Members:
                 log.warning("%s failed for %s: %s", name, issue, error)
             if isinstance(error, TimeoutError):
                 self._out_of_time[name] = str(error)
-            reason = self._failed[name, unit, issue] = str(error) or type(error).__name__
+            reason = self.failed[name, unit, issue] = str(error) or type(error).__name__
             raise Unavailable(reason) from error
 
     def is_ready(self, name: str, unit: Unit, issue: date) -> bool:
         """Whether `means` will answer without fitting."""
         unit = unit if unit in MODELS[name].units else "hour"
         try:
-            return (name, unit, issue) in self._failed or self.cache.has(
+            return (name, unit, issue) in self.failed or self.cache.has(
                 self._key(name, unit, issue)
             )
         except InputError:
@@ -128,9 +139,12 @@ class Members:
         if name in self._out_of_time:
             raise Unavailable(self._out_of_time[name])
         history = self.history(issue)
-        previous = self._anchor_state(name, unit, issue) if MODELS[name].anchored else None
-        fitted = MODELS[name].load().fit(history, self._context(unit), previous)
-        base = fitted.predict(history, self.days)
+        model = MODELS[name].load()
+        # On one thread, sums are taken in the same order in every process.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            previous = self._anchor_state(name, unit, issue) if MODELS[name].anchored else None
+            fitted = model.fit(history, self._context(unit), previous)
+            base = fitted.predict(history, self.days)
         if not (np.isfinite(base) & (base >= 0)).all():
             raise ValueError("its forecast was not a count")
         paths = "\n".join("\t".join(path) for path in history.hierarchy.series)
@@ -159,21 +173,32 @@ class Members:
     def _context(self, unit: Unit) -> Context:
         settings = self.settings
         return Context(
-            unit, self.days, settings.forecast.seed, settings.hierstt, settings.hourly, self.clock
+            unit,
+            self.days,
+            settings.forecast.seed,
+            settings.hierstt,
+            settings.hourly,
+            self.clock,
+            settings.lightgbm,
         )
 
     def _key(self, name: str, unit: Unit, issue: date) -> object:
         form, numbers = self._fingerprint(issue, self.days)
         section = MODELS[name].settings
         options = (self.settings.forecast.seed, section and getattr(self.settings, section))
-        key = (_code_digest(), name, unit, self.days, options, form)
+        key = (code_digest(), name, unit, self.days, options, form)
         if issue in self._as_trained and self.cache.has((key, self._as_trained[issue])):
             return (key, self._as_trained[issue])
         return (key, numbers)
 
 
 @cache
-def _code_digest() -> str:
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def code_digest() -> str:
     """Cached forecasts must not outlive the code that made them."""
     root = Path(forecaster.__file__).parent
     files = (f for part in ("core", "models", "forecasting") for f in (root / part).rglob("*.py"))

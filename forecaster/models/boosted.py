@@ -16,9 +16,9 @@ from forecaster.models.structural import Structural, trust_in_corrections
 MIN_DAYS = 140
 TRAINING_DAYS = 1460
 MAX_ROWS = 40_000
-TREES = 60
 LEAF_DAYS = 10
 _OPTIONS = {
+    "num_iterations": 60,
     "objective": "huber",
     "alpha": 0.1,
     "learning_rate": 0.05,
@@ -56,7 +56,7 @@ class Boosted:
         # A day's outcome is in many rows, so a leaf's size is counted in days.
         leaf_rows = LEAF_DAYS * target.size // len(np.unique(eves + leads))
         options = _OPTIONS | {"seed": context.seed, "min_data_in_leaf": leaf_rows}
-        return cls(structural, lightgbm.train(options, data, TREES))
+        return cls(structural, lightgbm.train(context.lightgbm.over(options), data))
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:

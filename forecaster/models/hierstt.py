@@ -130,7 +130,7 @@ def _train(
         network = Network(*shape[:3], recipe.size).to(inputs.device)
         if start:
             training.load_weights(network, start)
-        rate = recipe.peak_rate * (NIGHTLY_RATE_SHARE if start else 1)
+        rate = (options.learning_rate or recipe.peak_rate) * (NIGHTLY_RATE_SHARE if start else 1)
         training.train(
             network, batches, loss_of, rate, lambda: context.clock() > deadline, stopping
         )

@@ -1,7 +1,7 @@
 """What every model is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.core.history import History
 from forecaster.core.tables import Unit
-from forecaster.settings.models import HierSTT, Hourly
+from forecaster.settings.models import HierSTT, Hourly, Trees
 
 State = dict[str, np.ndarray]
 
@@ -28,6 +28,7 @@ class Context:
     hierstt: HierSTT
     hourly: Hourly
     clock: Callable[[], float]
+    lightgbm: Trees = field(default_factory=Trees)
 
 
 class Model(Protocol):

@@ -38,7 +38,7 @@ MODELS = {
     "seasonal-naive": Entry("baselines:SeasonalNaive", latest_hours="ignores"),
     "structural": Entry("structural:Structural"),
     "ets": Entry("ets:ETS", units=("day",)),
-    "lightgbm": Entry("boosted:Boosted", units=("day",)),
+    "lightgbm": Entry("boosted:Boosted", units=("day",), settings="lightgbm"),
     "hierstt": Entry("hierstt:HierSTT", units=("day",), anchored=True, settings="hierstt"),
     "hourly-ets": _hourly("ets:HourlyETS"),
     "ridge": _hourly("ridge:Ridge"),

@@ -2,21 +2,24 @@
 
 import tomllib
 import zoneinfo
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from forecaster.errors import InputError, suggestion
 from forecaster.settings.delivery import Mail, Reports, Schedule
-from forecaster.settings.models import Forecasting, HierSTT, Hourly
+from forecaster.settings.models import Forecasting, HierSTT, Hourly, Trees
 from forecaster.settings.section import Location, Section
 from forecaster.settings.sources import DateOrder, Merger, Source
 from forecaster.settings.staffing import Staffing
 
+MODEL_SECTIONS = ("forecast", "hierstt", "lightgbm", "hourly")
 # Columns of the product's own tables, which a level or the category cannot share a name with.
 _RESERVED = {
+    *("variant", "study", "seed", "depth", "lead", "actual", "base", "level", "needed", "short"),
     *("time", "issued", "count", "state", "mean", "model", "date", "shift", "role", "start", "end"),
     *(
         "file",
@@ -64,6 +67,7 @@ class Settings(Section):
     events: Location | None = None
     forecast: Forecasting = Forecasting()
     hierstt: HierSTT = HierSTT()
+    lightgbm: Trees = Trees()
     hourly: Hourly = Hourly()
     staffing: Staffing = Staffing.model_validate({})
     reports: Reports = Reports()
@@ -112,13 +116,37 @@ class Settings(Section):
 def parse(text: str, path: Path) -> Settings:
     """The settings in `text`, with their paths taken from the folder of `path`."""
     try:
-        folder = path.absolute().parent
-        return Settings.model_validate(tomllib.loads(text), context={"folder": folder})
+        values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    with _explained(str(path)):
+        return Settings.model_validate(values, context={"folder": path.absolute().parent})
+
+
+def changed(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
+    """With other values for the models' settings, given by names such as "hierstt.alpha"."""
+    values = {name: getattr(settings, name).model_dump() for name in MODEL_SECTIONS}
+    for name, value in changes.items():
+        section, *path = name.split(".")
+        if section not in values or not path:
+            known = ", ".join(MODEL_SECTIONS)
+            raise InputError(f"{where}: {name!r} is not a setting under one of {known}.")
+        table = values
+        for part in (section, *path[:-1]):
+            table = table[part] = dict(table[part]) if isinstance(table.get(part), dict) else {}
+        table[path[-1]] = value
+    with _explained(where):
+        sections = {name: type(getattr(settings, name))(**own) for name, own in values.items()}
+    return settings.model_copy(update=sections)
+
+
+@contextmanager
+def _explained(where: str) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         problems = [
-            f"{path}: {_place(problem['loc'])}{problem['msg'].removeprefix('Value error, ')}"
+            f"{where}: {_place(problem['loc'])}{problem['msg'].removeprefix('Value error, ')}"
             for problem in error.errors()
             if problem["type"] != "too_short" or not problem["input"]
         ]

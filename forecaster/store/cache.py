@@ -21,11 +21,11 @@ class Cache:
     """Files named by a digest of all that went into them. With no folder, held in memory."""
 
     folder: Path | None = None
-    _held: dict[str, Arrays] = field(default_factory=dict)
+    held: dict[str, Arrays] = field(default_factory=dict)
     _used: set[str] = field(default_factory=set)
 
     def has(self, key: object) -> bool:
-        return _name(key) in self._held or bool(self.folder and (self.folder / _name(key)).exists())
+        return _name(key) in self.held or bool(self.folder and (self.folder / _name(key)).exists())
 
     def get(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
         return self.find(key) or self.put(key, compute())
@@ -33,17 +33,21 @@ class Cache:
     def find(self, key: object) -> Arrays | None:
         self._used.add(_name(key))
         if self.folder is None:
-            return self._held.get(_name(key))
+            return self.held.get(_name(key))
         try:
             return load_file(self.folder / _name(key))
         except (FileNotFoundError, SafetensorError):
             return None
 
     def put(self, key: object, arrays: Arrays) -> Arrays:
-        self._used.add(name := _name(key))
+        return self.keep(_name(key), arrays)
+
+    def keep(self, name: str, arrays: Arrays) -> Arrays:
+        """Under the name that it has in another cache's `held`."""
+        self._used.add(name)
         arrays = {part: values.copy(order="C") for part, values in arrays.items()}
         if self.folder is None:
-            self._held[name] = arrays
+            self.held[name] = arrays
             return arrays
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"{name}.{os.getpid()}.draft"

@@ -37,13 +37,15 @@ def test_steps_follow_the_wall_clock(project):
 def test_several_models_are_compared_and_scored(project):
     project.init(daily_csv(days=100))
     models = "--model weekday-mean --model seasonal-naive"
-    result, found = backtest(project, f"--first-issue 2023-03-01 --issues 2 --horizon 7 {models}")
+    result, found = backtest(
+        project, f"--first-issue 2023-03-01 --issues 2 --step-hours 168 --horizon 7 {models}"
+    )
     assert dict(found["model"].value_counts().rows()) == {"weekday-mean": 42, "seasonal-naive": 42}
     actual = pl.read_csv(project.folder / "data.csv", try_parse_dates=True).rename({"date": "time"})
     rows = found.filter(model="weekday-mean").join(actual, ["time", "site"])
-    wape = 100 * (rows["p50"] - rows["visits"]).abs().sum() / rows["visits"].sum()
-    assert ["weekday-mean", "site", "28", f"{wape:.1f}"] in [
-        line.split()[:4] for line in result.stdout.splitlines()
+    wape = 100 * (rows["mean"] - rows["visits"]).abs().sum() / rows["visits"].sum()
+    assert ["weekday-mean", "28", f"{wape:.2f}"] in [
+        line.split()[:5:2] for line in result.stdout.splitlines()
     ]
 
 

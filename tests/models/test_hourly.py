@@ -61,7 +61,9 @@ def test_at_lead_one_the_lags_are_the_papers_and_later_leads_read_only_the_past(
     assert len(papers) + features.CALENDAR_FEATURES - ramadan == 183
 
     cut = replace(panel, misses=np.where(np.arange(len(y)) < t, panel.misses, np.nan))
-    np.testing.assert_array_equal(*(features.features(p, every_lead) for p in (panel, cut)))
+    np.testing.assert_array_equal(
+        *(features.features(p, every_lead, Hourly()) for p in (panel, cut))
+    )
 
 
 @pytest.mark.parametrize("name", LEARNED)

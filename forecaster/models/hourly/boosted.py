@@ -10,8 +10,13 @@ from forecaster.models.hourly.panel import Panel
 from forecaster.models.protocol import Context, State
 
 MAX_ROWS = 40_000
-MOST_TREES = 400
-_OPTIONS = {"num_leaves": 20, "max_depth": 8, "min_data_in_leaf": 100, "feature_fraction": 0.5}
+_OPTIONS = {
+    "num_iterations": 400,
+    "num_leaves": 20,
+    "max_depth": 8,
+    "min_data_in_leaf": 100,
+    "feature_fraction": 0.5,
+}
 
 
 class HourlyBoosted(Learner):
@@ -20,12 +25,14 @@ class HourlyBoosted(Learner):
         seed, hours = seed_of(panel, context), panel.period()
         count = min(MAX_ROWS, len(panel.nodes) * len(hours))
         examples = panel.sample(np.random.default_rng(seed), count, hours)
-        rows = trees.Rows(features(panel, examples), *panel.outcomes(examples))
+        rows = trees.Rows(features(panel, examples, context.hourly), *panel.outcomes(examples))
         held_out = examples.hour >= two_phases(hours)[1].start
-        options = _OPTIONS | {"seed": context.seed}
-        return {"trees": trees.grow(rows, held_out, context.hourly.penalty, MOST_TREES, options)}
+        options = context.hourly.lightgbm.over(_OPTIONS) | {"seed": context.seed}
+        return {"trees": trees.grow(rows, held_out, context.hourly.penalty, options)}
 
     def changes(self, panel: Panel) -> Floats:
         return panel.at_every_lead(
-            lambda examples: trees.predict(self.learned["trees"], features(panel, examples))
+            lambda examples: trees.predict(
+                self.learned["trees"], features(panel, examples, self.context.hourly)
+            )
         )

@@ -22,8 +22,8 @@ SITE_BATCH_TOKENS, SITE_RATE = 512, 0.005
 SITE_LOOKBACK_HOURS = 24
 # The total is forecast afresh at this many issue times in each lower layer's period.
 ISSUES = 600
-TREE_ROWS, MOST_TREES = 3000, 100
-_TREE_OPTIONS = {"max_depth": 6, "num_leaves": 12, "min_data_in_leaf": 50}
+TREE_ROWS = 3000
+_TREE_OPTIONS = {"num_iterations": 100, "max_depth": 6, "num_leaves": 12, "min_data_in_leaf": 50}
 
 
 class Cascade(Learner):
@@ -149,7 +149,7 @@ class _Layers:
             change, weight = self.panel.outcomes(_at(node, times))
             rows = trees.Rows(x, change - start, weight)
             penalty = self.context.hourly.penalty
-            grown[f"trees.{node}"] = trees.grow(rows, held_out, penalty, MOST_TREES, options)
+            grown[f"trees.{node}"] = trees.grow(rows, held_out, penalty, options)
         return grown
 
     def _tree_inputs(

@@ -2,13 +2,34 @@
 
 import numpy as np
 
-from forecaster.core.arrays import Floats
+from forecaster.core.arrays import Bools, Floats
 from forecaster.core.calendar import Days
 from forecaster.models.hourly.panel import LEADS, Examples, Panel
+from forecaster.settings.models import Hourly
+from forecaster.templating import counted
 
+_CYCLES = ("hour", "weekday", "day of month", "month", "day of year")
+_WINDOWS = ("last hour", "last 4 hours", "today", "last 72 hours")
+# Each feature's group, and its name.
+NAMES = (
+    *(("cycles", f"{cycle}, {wave}") for cycle in _CYCLES for wave in ("sine", "cosine")),
+    *(("events", name) for name in ("weekend", "holiday", "Ramadan")),
+    *(("last-hours", f"{counted(hours, 'hour')} back") for hours in (1, 2, 3)),
+    *(
+        ("daily-lags", f"{counted(days, 'day')}{f' {hours} h' * (hours > 0)} back")
+        for days in range(1, 31)
+        for hours in range(4)
+    ),
+    *(
+        ("volatility", f"{nth} difference, {h} h back")
+        for nth in ("first", "second")
+        for h in range(1, 25)
+    ),
+    *(("context", name) for name in ("lead", "size")),
+    *(("context", f"{whose} {window}") for window in _WINDOWS for whose in ("own", "total's")),
+)
+FEATURES, CONTEXT_FEATURES = len(NAMES), 10
 CALENDAR_FEATURES, SHORT_CALENDAR_FEATURES = 13, 7
-CONTEXT_FEATURES = 10
-FEATURES = 184 + CONTEXT_FEATURES
 # What the features are multiplied by. The context's running sums hold what many lags have in
 # common, so they start out louder; the month and the year, by which dates are learned by heart,
 # start out quietest.
@@ -16,10 +37,17 @@ _EMPHASIS = np.repeat([1, 0.05, 1, 0.1, 1], [4, 6, 3, 171, CONTEXT_FEATURES]).as
 _DAILY_LAGS = (24 * np.arange(30)[:, None] + np.arange(4)).ravel()
 
 
-def features(panel: Panel, examples: Examples) -> Floats:
-    """(examples, FEATURES): the calendar, the lags, and last the context."""
+def features(panel: Panel, examples: Examples, options: Hourly) -> Floats:
+    """(examples, FEATURES), as in `NAMES`. Those that the `options` leave out are zero."""
     parts = [calendar(panel, examples), lags(panel, examples), context(panel, examples)]
-    return np.hstack(parts, dtype=np.float32) * _EMPHASIS
+    return np.asarray(np.hstack(parts, dtype=np.float32) * (_EMPHASIS * used(options)))
+
+
+def used(options: Hourly) -> Bools:
+    kept = np.array([group not in options.without_features for group, _ in NAMES])
+    first = NAMES.index(("daily-lags", "1 day back"))
+    kept[first + 4 * options.lag_days : first + len(_DAILY_LAGS)] = False
+    return kept
 
 
 def calendar(panel: Panel, examples: Examples) -> Floats:

@@ -36,10 +36,8 @@ class Rows:
         return lightgbm.Dataset(self.x[keep], self.y[keep], reference=like)
 
 
-def grow(
-    rows: Rows, held_out: np.ndarray, penalty: float, most_trees: int, options: dict[str, Any]
-) -> np.ndarray:
-    """Find the number of trees on the rows `held_out`, then grow that many on all. Gives bytes."""
+def grow(rows: Rows, held_out: np.ndarray, penalty: float, options: dict[str, Any]) -> np.ndarray:
+    """Find the best number of trees on the rows `held_out`, then grow that many on all."""
 
     def train(
         keep: np.ndarray | slice, data: lightgbm.Dataset, trees: int, **stopping: Any
@@ -50,9 +48,8 @@ def grow(
             curvature = weight * asymmetric(y - forecast, penalty)
             return curvature * (forecast - y), curvature
 
-        return lightgbm.train(
-            _OPTIONS | options | {"objective": objective}, data, trees, **stopping
-        )
+        own = {"objective": objective, "num_iterations": trees}
+        return lightgbm.train(_OPTIONS | options | own, data, **stopping)
 
     def loss(forecast: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
         misses = rows.y[held_out] - forecast
@@ -66,7 +63,7 @@ def grow(
     trial = train(
         ~held_out,
         early,
-        most_trees,
+        options["num_iterations"],
         valid_sets=[rows.dataset(held_out, early)],
         feval=loss,
         callbacks=[lightgbm.early_stopping(PATIENCE_TREES, verbose=False)],

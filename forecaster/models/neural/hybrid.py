@@ -1,4 +1,4 @@
-"""The hourly paper's hybrid networks, at the sizes that its search chose."""
+"""The hourly paper's hybrid networks."""
 
 import torch
 from torch import Tensor, nn
@@ -29,13 +29,12 @@ class Hybrid(nn.Module):
         return result
 
 
-class _Convolutions(nn.Module):
+class Convolutions(nn.Module):
     """Residual blocks of two causal, dilated convolutions. Gives the last hour's channels."""
 
-    def __init__(
-        self, filters: int, kernel: int, dilations: tuple[int, ...], dropout: float
-    ) -> None:
+    def __init__(self, filters: int, kernel: int, blocks: int, dropout: float) -> None:
         super().__init__()
+        dilations = [2**block for block in range(blocks)]
         self.reach = 1 + 2 * (kernel - 1) * sum(dilations)
         self.widen = nn.Conv1d(1, filters, 1)
 
@@ -59,20 +58,12 @@ class _Convolutions(nn.Module):
         return x[..., -1]
 
 
-class _Recurrent(nn.Module):
-    def __init__(self, units: int, dropout: float) -> None:
+class Recurrent(nn.Module):
+    def __init__(self, units: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(1, units, batch_first=True)
+        self.lstm = nn.LSTM(1, units, layers, batch_first=True)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, weeks: Tensor) -> Tensor:
         result: Tensor = self.dropout(self.lstm(weeks[..., None])[0][:, -1])
         return result
-
-
-def tcn(features: int) -> Hybrid:
-    return Hybrid(_Convolutions(16, 2, (1, 2, 4, 8, 16), 0.265), 16 + features, 0.146)
-
-
-def lstm(features: int) -> Hybrid:
-    return Hybrid(_Recurrent(48, 0.341), 48 + features, 0.126)

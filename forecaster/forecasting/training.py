@@ -1,0 +1,182 @@
+"""Fit what some issue times need and the cache lacks: here, on local cores or on a cluster."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import groupby
+from typing import Any
+
+import joblib
+
+from forecaster.core.history import History
+from forecaster.core.record import Record
+from forecaster.core.tables import Unit
+from forecaster.errors import InputError
+from forecaster.forecasting import archive
+from forecaster.forecasting.issue import prior_weights
+from forecaster.forecasting.members import ANCHORS_EVERY_DAYS, Members, Unavailable, code_digest
+from forecaster.progress import track
+from forecaster.settings import Settings
+from forecaster.store.cache import Arrays, Cache
+
+# Less work than this is done before worker processes would have repaid their start.
+PARALLEL_FROM_SECONDS = 25
+MAX_LOCAL_WORKERS = 8
+Fit = tuple[str, Unit]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`count` local processes, by default one a core; or the Dask cluster at an address."""
+
+    count: int | None = None
+    cluster: str | None = None
+
+    @property
+    def processes(self) -> int:
+        return self.count or min(int(joblib.cpu_count()), MAX_LOCAL_WORKERS)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One morning's fits under one variant of the settings."""
+
+    members: Members
+    day: date
+    fits: tuple[Fit, ...]
+
+    @property
+    def anchor(self) -> tuple[int, int]:
+        """Tasks for which this is equal start from the same full fits."""
+        return (id(self.members), self.day.toordinal() // ANCHORS_EVERY_DAYS[0])
+
+    def run(self) -> None:
+        for name, unit in self.fits:
+            with suppress(Unavailable):
+                self.members.means(name, unit, self.day)
+
+
+def train(members: Members, history: History, models: tuple[str, ...]) -> None:
+    """For a run. An update during the day keeps the fits of that morning's run."""
+    issue = history.issue
+    if history.elapsed_hours:
+        members.keep_morning(issue)
+    run_tasks(tasks_for(members, [issue], models, bool(history.has_hours.any())), Workers())
+    if not history.elapsed_hours:
+        members.note_morning(issue, _dates(members, [issue]))
+
+
+def tasks_for(
+    members: Members, issues: Sequence[date], models: tuple[str, ...], hours: bool
+) -> list[Task]:
+    units: tuple[Unit, ...] = ("day", "hour") if hours else ("day",)
+    fits = [(name, unit) for unit in units for name in prior_weights(members, models, unit)]
+    tasks = (
+        Task(members, day, tuple(fit for fit in fits if not members.is_ready(*fit, day)))
+        for day in _dates(members, issues)
+    )
+    return [task for task in tasks if task.fits]
+
+
+def run_tasks(tasks: list[Task], workers: Workers) -> None:
+    """They are independent, and give the same numbers wherever they run."""
+    tasks = sorted(tasks, key=lambda task: task.day)
+    for _ in zip(track(tasks, "Training models"), _running(tasks, workers), strict=True):
+        pass
+
+
+def _running(tasks: list[Task], workers: Workers) -> Iterator[None]:
+    """A step for each task done. It starts here, until the rest look worth sharing out."""
+    spent, left = 0.0, list(tasks)
+    while left and not workers.cluster:
+        timed = len(tasks) - len(left) - 1  # The first also pays for imports.
+        if (
+            workers.processes > 1
+            and timed > 0
+            and spent / timed * (len(left) - 1) > PARALLEL_FROM_SECONDS
+        ):
+            break
+        started = time.monotonic()
+        left.pop(0).run()
+        spent += (time.monotonic() - started) * (timed >= 0)
+        yield
+    if left:
+        yield from _shared_out(left, workers)
+
+
+def _shared_out(tasks: list[Task], workers: Workers) -> Iterator[None]:
+    """First a task for each anchor, so that no two workers make one full fit; then the rest."""
+    record, cache = tasks[0].members.record, tasks[0].members.cache
+    record = replace(record, visits=record.visits.clear())  # Models need counts alone.
+    by_anchor = [
+        list(group)
+        for _, group in groupby(sorted(tasks, key=lambda t: t.anchor), lambda t: t.anchor)
+    ]
+    folder = None if workers.cluster else cache.folder
+    made: dict[tuple[int, int], dict[str, Arrays]] = {}
+    with _backend(workers, record):
+        for stage in ([g[0] for g in by_anchor], [task for g in by_anchor for task in g[1:]]):
+            results = joblib.Parallel(return_as="generator", batch_size=1)(
+                joblib.delayed(_in_worker)(
+                    record,
+                    t.members.settings,
+                    t.members.days,
+                    t.day,
+                    t.fits,
+                    Cache(folder, dict(made.get(t.anchor, {}))),
+                )
+                for t in stage
+            )
+            for (digest, entries, failed), task in zip(results, stage, strict=True):
+                if digest != code_digest():
+                    raise InputError(
+                        "The workers have other versions of forecaster or its libraries."
+                    )
+                made.setdefault(task.anchor, {n: e for n, e in entries.items() if "means" not in e})
+                task.members.failed |= failed
+                for name, arrays in entries.items():
+                    cache.keep(name, arrays)
+                yield
+
+
+def _in_worker(
+    record: Record, settings: Settings, days: int, day: date, fits: tuple[Fit, ...], cache: Cache
+) -> tuple[str, dict[str, Arrays], dict[tuple[str, Unit, date], str]]:
+    """Returns what it added to a cache that has no folder, and why any fit failed."""
+    members, given = Members(record, settings, days, cache), set(cache.held)
+    Task(members, day, fits).run()
+    return code_digest(), {n: e for n, e in cache.held.items() if n not in given}, members.failed
+
+
+@contextmanager
+def _backend(workers: Workers, record: Record) -> Iterator[None]:
+    if not workers.cluster:
+        with joblib.parallel_config("loky", n_jobs=workers.processes, max_nbytes=None):
+            yield
+        return
+    with _client(workers.cluster), joblib.parallel_config("dask", n_jobs=-1, scatter=[record]):
+        yield
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--cluster needs the cluster extra: pip install '.[cluster]'.") from None
+    try:
+        client = Client(address, timeout=10)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster: no Dask scheduler answers at {address}: {error}") from None
+    # Torch's seed belongs to a whole process, so two fits in one would disturb each other.
+    if set(client.nthreads().values()) != {1}:  # type: ignore[no-untyped-call]
+        client.close()  # type: ignore[no-untyped-call]
+        raise InputError("--cluster needs workers with one thread each: dask worker --nthreads 1.")
+    return client
+
+
+def _dates(members: Members, issues: Sequence[date]) -> list[date]:
+    """The issue dates, and those of their archives."""
+    first, span = members.record.first, members.settings.forecast.archive_days
+    return sorted({*issues, *(day for i in issues for day in archive.issue_dates(first, i, span))})
