@@ -22,7 +22,7 @@ def diebold_mariano(first: Floats, second: Floats, overlap: float) -> tuple[floa
     from waves too slow for the overlap to flatten. The usual estimate rejects far too often.
     """
     gaps = first - second
-    waves = int(min(len(gaps) / (1.5 * overlap), len(gaps) ** (2 / 3)))
+    waves = int(min(len(gaps) / (2 * overlap), len(gaps) ** (2 / 3)))
     if waves < 2:
         return None
     if np.allclose(gaps, 0):

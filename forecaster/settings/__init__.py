@@ -133,7 +133,8 @@ def changed(settings: Settings, changes: Mapping[str, Any], where: str) -> Setti
             raise InputError(f"{where}: {name!r} is not a setting under one of {known}.")
         table = values
         for part in (section, *path[:-1]):
-            table = table[part] = dict(table[part]) if isinstance(table.get(part), dict) else {}
+            table[part] = dict(table[part]) if isinstance(table.get(part), dict) else {}
+            table = table[part]
         table[path[-1]] = value
     with _explained(where):
         sections = {name: type(getattr(settings, name))(**own) for name, own in values.items()}
