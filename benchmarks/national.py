@@ -5,7 +5,6 @@ extra first, or name another environment's Python with --peer-python.
 """
 
 import json
-import os
 import shutil
 import sys
 import time
@@ -19,6 +18,7 @@ import polars as pl
 import psutil
 
 from forecaster.demo.network import CALENDAR, TRIAGE_SHARES, Demand
+from forecaster.ingest.folders import SETTLE_SECONDS
 
 DAYS = 1096
 END = date(2024, 3, 6)
@@ -48,8 +48,7 @@ def write_network(folder, sites):
         pl.concat(later).filter(day == night - timedelta(1)).write_parquet(
             folder / f"{night}.parquet"
         )
-    for path in folder.rglob("*.parquet"):
-        os.utime(path, (time.time() - 60,) * 2)
+    time.sleep(SETTLE_SECONDS)
 
 
 def timed(name, command, folder):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -14,7 +14,7 @@ import polars as pl
 
 from forecaster import inputs
 from forecaster.core.tables import Unit
-from forecaster.errors import InputError
+from forecaster.errors import InputError, suggestion
 from forecaster.evaluation import evaluate
 from forecaster.evaluation.backtest import Target
 from forecaster.forecasting.issue import forecast_days, issue_forecast
@@ -22,7 +22,7 @@ from forecaster.forecasting.members import Members
 from forecaster.forecasting.training import Workers, train
 from forecaster.forecasting.update import update
 from forecaster.ingest.detect.first_settings import settings_text
-from forecaster.ingest.detect.probe import Hints
+from forecaster.ingest.detect.probe import ROLES, Hints
 from forecaster.models.registry import check_names
 from forecaster.reporting.cautions import cautions
 from forecaster.settings import changed, parse
@@ -73,6 +73,9 @@ class Forecaster(Generic[Table]):
         columns: Mapping[str, str] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
+        _check(isinstance(table, pl.DataFrame | pd.DataFrame), "Give a Polars or pandas DataFrame.")
+        for role in columns or ():
+            _check(role in ROLES, f"columns: {role!r} is not a role. {suggestion(role, ROLES)}")
         self._as_pandas = isinstance(table, pd.DataFrame)
         place = {
             "country": country.upper(),
@@ -121,6 +124,7 @@ class Forecaster(Generic[Table]):
             n is not None and n < 1 for n in (issues, step_hours, horizon)
         ):
             raise InputError('The unit is "day" or "hour", and each count is 1 or more.')
+        _check(target in get_args(Target), 'The target is "arrivals" or "occupancy".')
         first = _wall(first_issue, self._settings.timezone) if first_issue else None
         question = evaluate.Question(
             unit, first, issues, step_hours, horizon, _names(models), target
@@ -148,7 +152,13 @@ def _saved(table: pl.DataFrame | pd.DataFrame, folder: Path) -> Path:
     return path
 
 
+def _check(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise InputError(otherwise)
+
+
 def _wall(when: date, zone: str) -> datetime:
+    _check(isinstance(when, date), f"{when!r} is not a date or a datetime.")
     if not isinstance(when, datetime):
         return datetime.combine(when, time())
     local = when.astimezone(ZoneInfo(zone)) if when.tzinfo else when

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -18,7 +19,7 @@ from zoneinfo import ZoneInfo
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from forecaster import settings
-from forecaster.errors import InputError, RunError
+from forecaster.errors import DataIsLate, InputError, RunError
 from forecaster.mail import delivery
 from forecaster.progress import log
 from forecaster.settings import Settings
@@ -28,7 +29,7 @@ from forecaster.watch.incidents import note_failure
 from forecaster.watch.timetable import deadline_on, instant, start_on
 
 TICK_SECONDS = 2
-OUTBOX_SECONDS = 30
+OUTBOX_SECONDS = 3
 # The pause before each new try after a failure. The last is repeated.
 RETRY_AFTER = (timedelta(minutes=10), timedelta(minutes=30), timedelta(hours=2))
 LOOK_AGAIN_AFTER = timedelta(minutes=10)
@@ -57,19 +58,20 @@ def start_run(config: Path, options: list[str]) -> subprocess.Popen[bytes]:
 class Daemon:
     """Each run is a child process, so its memory is released and its crash is survived.
 
-    What is due follows from the ledger and the clock alone, so a restart changes nothing.
+    What is due follows from the ledger and the clock, so a restart repeats and skips no run.
     """
 
     config: Path
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     start: Callable[[Path, list[str]], subprocess.Popen[bytes]] = start_run
     child: Child | None = None
+    stopping: threading.Event = field(default_factory=threading.Event)
     settings: Settings = field(init=False)
     # Failures that the ledger may have been unable to take, as on a full disk.
     _unrecorded: list[runs.Run] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.settings = settings.load(self.config)
+        self.settings = _last_good_settings(self.config)
 
     @property
     def now(self) -> datetime:
@@ -84,9 +86,8 @@ class Daemon:
         if self.child:
             self._look_in(self.child)
             return
-        # With a mistake in the settings, the last good ones say whom to tell when the run fails.
         with suppress(InputError):
-            self.settings = settings.load(self.config)
+            self.settings = _last_good_settings(self.config)
         if (when := self._due()) and not self.store.is_locked():
             name, now = runs.name_of(when), self.now
             options = [f"--date={when:%FT%H}:00"]
@@ -98,7 +99,7 @@ class Daemon:
 
     def retry_mail(self) -> None:
         try:
-            delivery.flush(self.store, self.settings.mail, self.now, due_only=True)
+            delivery.flush(self.store, self.settings.mail, self.now, True, self.stopping.is_set)
         except (OSError, sqlite3.Error, RunError) as error:
             log.error("The outbox could not be read: %s", error)
 
@@ -162,8 +163,7 @@ class Daemon:
             why = self._settings_problem() or f"it ended with exit code {code}. See the log."
         failure = runs.Run(child.name, True, self.now, "failed", why)
         log.error("The run for %s failed: %s", child.name, why)
-        if not any(run.name == child.name for run in self._unrecorded):
-            note_failure(self.store, self.settings, failure)
+        note_failure(self.store, self.settings, failure)
         if len(self._recorded(child.name)) == child.earlier_tries:
             self._unrecorded = [*self._unrecorded[-len(RETRY_AFTER) :], failure]
 
@@ -175,23 +175,28 @@ class Daemon:
         return ""
 
 
-def serve(config: Path, once: bool = False) -> None:
-    """Until SIGTERM or SIGINT; or `once`, until what is due now has been done."""
-    daemon, stopping = Daemon(config), threading.Event()
+def serve(config: Path, once: bool = False) -> int:
+    """Until SIGTERM or SIGINT; or `once`, until what is due now is done. Gives the exit code."""
+    daemon, ticking = Daemon(config), threading.Lock()
+    stopping = daemon.stopping
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: stopping.set())
 
     def tick() -> None:
-        daemon.tick()
+        with ticking:
+            if not stopping.is_set():
+                daemon.tick()
         _notify("WATCHDOG=1")
 
     if once:
         daemon.tick()
+        child = daemon.child
         while daemon.child and not stopping.wait(0.2):
             daemon.tick()
         daemon.stop()
         daemon.retry_mail()
-        return
+        failed = child and child.process.returncode not in (0, DataIsLate.exit_code)
+        return int(bool(failed) and not stopping.is_set())
 
     # The jobs decide what is due, so they can simply fire often: a time that the clocks skip or
     # repeat, a host that was asleep and a changed schedule then need no care of their own.
@@ -206,8 +211,29 @@ def serve(config: Path, once: bool = False) -> None:
     _notify("READY=1")
     stopping.wait()
     _notify("STOPPING=1")
+    with ticking:
+        daemon.stop()
     scheduler.shutdown()
-    daemon.stop()
+    return 0
+
+
+def _last_good_settings(config: Path) -> Settings:
+    """With a mistake in the settings, the last good ones say whom to tell when the run fails.
+
+    Under systemd, a copy outlasts the process.
+    """
+    folder = os.environ.get("STATE_DIRECTORY")
+    copy = Path(folder, "last-good-settings.toml") if folder else None
+    try:
+        found = settings.load(config)
+    except InputError:
+        if copy and copy.exists():
+            return settings.parse(copy.read_text(encoding="utf-8-sig"), config)
+        raise
+    with suppress(OSError):
+        if copy and not (copy.exists() and copy.read_bytes() == config.read_bytes()):
+            shutil.copyfile(config, copy)
+    return found
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from forecaster import inputs
-from forecaster.errors import InputError
 from forecaster.forecasting.issue import forecast_days, issue_forecast
 from forecaster.forecasting.members import Members
 from forecaster.forecasting.training import train
@@ -82,8 +81,6 @@ def _write_output(settings: Settings, request: Request, store: Store, folder: Pa
     loaded = inputs.load(settings, request.now.date())
     members = Members(loaded.record, settings, forecast_days(settings), store.cache())
     history = loaded.record.during(members.history(issue), hour)
-    if hour and not history.has_hours.any():
-        raise InputError("An update needs hourly counts or visits. Give --date without a time.")
     if request.if_fresh:
         names = map(history.hierarchy.label, history.hierarchy.sites)
         incidents.raise_if_late(store, settings, dict(zip(names, history.stale_days, strict=True)))

@@ -124,6 +124,26 @@ def test_at_the_deadline_it_runs_on_stale_data_tells_the_operator_once_and_stops
     assert len(reports) == 2 and all("(stale data)" in subject for subject in reports)
 
 
+def test_after_one_missed_deadline_it_still_waits_for_an_extract_that_is_a_little_late(project):
+    project.write(daily_csv(days=59, sites="B"))
+    project.edit("# wait_minutes = 120", "wait_minutes = 10")
+    host = Host(project, at(DAY, 5))
+    host.wait(hours=6)
+    project.write(daily_csv(sites="B"))
+    host.wait(hours=19)
+    assert [time for time, _ in host.started][-2:] == ["04 05:00", "04 05:10"]
+
+
+def test_a_failed_update_hides_no_failed_morning(project):
+    project.edit("# updates = [12, 18]", "updates = [6]")  # Daily counts allow none.
+    with mail_server(project) as inbox:
+        host = Host(project, at(DAY, 5))
+        host.wait(hours=2)
+        project.write("date,site,visits\nnonsense,B,1\n")
+        host.wait(hours=23)
+    assert [alert.split()[3] for alert in inbox.alerts] == ["2023-03-03T0600", "2023-03-04"]
+
+
 def test_a_failed_run_is_tried_again_and_the_operator_is_told_once_per_incident(project):
     with mail_server(project) as inbox:
         host = Host(project, at(DAY, 5))
@@ -136,6 +156,18 @@ def test_a_failed_run_is_tried_again_and_the_operator_is_told_once_per_incident(
         project.edit("# percentile = 85", "percentil = 85")
         host.wait(hours=22)
     assert len(inbox.alerts) == 2 and "Did you mean 'percentile'" in inbox.alerts[1]
+
+
+def test_under_systemd_a_restart_with_broken_settings_still_tells_the_operator(
+    project, monkeypatch
+):
+    monkeypatch.setenv("STATE_DIRECTORY", str(project.folder))
+    with mail_server(project) as inbox:
+        host = Host(project, at(DAY, 5))
+        project.edit("[forecast]", "[forecast")
+        host.restart()
+        host.wait(minutes=5)
+    assert "not valid TOML" in inbox.alerts[0]
 
 
 def test_mail_goes_out_when_the_server_is_back_without_another_run(project):
@@ -158,6 +190,7 @@ def test_a_run_past_its_time_limit_is_ended_with_its_workers(project):
         watching.tick()
         now += timedelta(minutes=181)
         watching.tick()
+        watching.retry_mail()
     # The pipe closes only once the worker has gone too.
     assert stuck.communicate(timeout=5) and stuck.returncode == -signal.SIGTERM
     assert "stopped after 180 minutes" in inbox.alerts[0]

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,8 @@ def trial(tmp_path_factory):
 def test_after_sigkill_the_next_run_gives_the_same_tables_and_all_the_mail(trial, moment):
     trial, inbox = trial
     trial.reset(inbox)
-    trial.run(kill_after=moment * trial.seconds)
+    code = trial.run(kill_after=moment * trial.seconds)
+    assert code == -signal.SIGKILL or moment > 0.4  # A later one may find the run finished.
     trial.check_recovery(inbox)
 
 
@@ -26,6 +29,6 @@ def test_after_sigkill_the_next_run_gives_the_same_tables_and_all_the_mail(trial
 def test_when_writes_fail_the_operator_is_told_and_the_next_run_recovers(trial, room):
     trial, inbox = trial
     trial.reset(inbox)
-    assert trial.run(file_limit=room) == 1
+    assert [trial.run(file_limit=room) for _ in range(2)] == [1, 1]
     assert len(inbox.alerts) == 1
     trial.check_recovery(inbox)

@@ -34,6 +34,8 @@ def test_each_reader_gets_their_places_once(project, security):
         project.live(DAY)
         project.live(DAY)
         project.cli("send", "--date", DAY)
+        project.live(DAY, models=("seasonal-naive",), email=False)
+        assert "from a later run" in project.cli("send", "--date", DAY, code=2).stderr
     assert sorted(inbox.messages) == EVERYTHING
 
 
@@ -75,6 +77,28 @@ def test_with_the_server_down_mail_is_kept_and_retried_ever_less_often(project):
     assert {item.state for item in outbox.of_run(store, str(DAY))} == {"given up"}
 
 
+def test_a_store_that_cannot_be_written_sends_nothing(project):
+    with mail_server(project) as inbox:
+        inbox.down = True
+        project.run(DAY, "--email", code=1)
+        with Store(project.folder / "store").transaction() as ledger:
+            ledger.execute(
+                "CREATE TRIGGER t BEFORE UPDATE ON outbox BEGIN SELECT RAISE(FAIL, ''); END"
+            )
+        inbox.down = False
+        project.cli("send", code=1)
+    assert not inbox.received
+
+
+def test_a_corrected_address_takes_the_place_of_the_mistyped_one(project):
+    with mail_server(project) as inbox:
+        inbox.refuse = {"b@example.org"}
+        project.run(DAY, "--email", code=1)
+        project.edit('"b@example.org"', '"b@hôpital.example"')
+        project.cli("send", "--date", DAY)
+    assert inbox.messages[-1] == ("b@xn--hpital-ixa.example", "B")
+
+
 def test_a_message_that_repeats_after_a_kill_has_the_same_id(project, monkeypatch):
     with mail_server(project) as inbox:
         with monkeypatch.context() as patched, pytest.raises(SystemExit):
@@ -89,6 +113,7 @@ def test_a_message_that_repeats_after_a_kill_has_the_same_id(project, monkeypatc
 def test_without_verified_tls_no_mail_and_no_password_is_sent(project, fault):
     with mail_server(project, **fault) as inbox:
         project.run(DAY, "--email", code=1)
+        assert "cannot be used" in project.cli("check", "--mail", code=2).stderr
     assert not inbox.messages and not inbox.logins
 
 

@@ -56,6 +56,14 @@ def test_a_lasting_bias_is_told_once(project):
     assert len(inbox.alerts) == 1 and "too low over the last four weeks" in inbox.alerts[0]
 
 
+def test_a_site_that_has_left_the_totals_is_still_a_stale_feed(project):
+    rows = daily_csv(sites="AB").splitlines()
+    project.write("\n".join(row for n, row in enumerate(rows) if n < 50 or ",B," in row))
+    project.live(DAY)
+    (problem,) = status(project.settings(), datetime(2023, 3, 3, 9, tzinfo=UTC)).problems
+    assert problem.startswith("A has a stale feed")
+
+
 def test_old_output_and_unused_cache_files_go_and_nothing_else(project):
     project.edit("# updates = [12, 18]", "keep_days = 2")
     project.live(DAY)

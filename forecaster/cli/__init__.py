@@ -19,7 +19,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly when the reader of a pipe has left.
         except (RunError, OSError, sqlite3.Error) as error:
-            click.echo(f"Error: {error}", err=True)
+            where = "The store's ledger.sqlite: " if isinstance(error, sqlite3.Error) else ""
+            click.echo(f"Error: {where}{error}", err=True)
             ctx.exit(error.exit_code if isinstance(error, RunError) else 1)
 
 

@@ -1,5 +1,6 @@
 """Commands about settings and data."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -99,17 +100,25 @@ def init(
 
 
 @click.command()
+@click.option("--mail", "logs_in", is_flag=True, help="Also log in to the mail server.")
 @config_option
-def check() -> None:
+def check(logs_in: bool) -> None:
     """Read the settings and sources, change nothing, and list every problem."""
     from forecaster import inputs
     from forecaster.ingest import describe
-    from forecaster.mail.smtp import check_mail
+    from forecaster.mail.smtp import check_mail, check_server
 
     settings = load_settings()
     problems = Problems()
     with problems.noted():
         check_mail(settings.mail)
+        if logs_in:
+            check_server(settings.mail)
+    with problems.noted():
+        for name, folder in (("store", settings.store), ("output", settings.output)):
+            nearest = next(path for path in (folder, *folder.parents) if path.exists())
+            if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+                raise InputError(f"{name}: {nearest} is not a folder that this user can write in.")
     with problems.noted():
         loaded = inputs.load(settings, today(settings.timezone))
         reports = [report for feed in loaded.feeds for report in feed.latest_reports()]

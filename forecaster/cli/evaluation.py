@@ -1,5 +1,6 @@
 """Commands that try the forecasts on the past."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -164,6 +165,8 @@ def tune(
         raise InputError(
             f"--model: {model!r} has nothing to tune. {suggestion(model, tuning.SPACES)}"
         )
+    if applies and not all(os.access(p, os.W_OK) for p in (config_path(), config_path().parent)):
+        raise InputError(f"--apply: this user cannot change {config_path()} and its folder.")
     unit = MODELS[model].units[0]
     with _ingested(settings, history_from) as record:
         ((trial, _),) = evaluate.prepare(record, settings, Cache(), evaluate.Question(unit))
@@ -184,7 +187,7 @@ def tune(
     if applies:
         tuning.apply(config_path(), found.changes)
     click.echo(
-        f"Wrote them to {config_path()}." if applies else "Run again with --apply to use them."
+        f"Wrote them to {config_path()}." if applies else "To use them, add: --minutes 0 --apply"
     )
     if model not in (*settings.forecast.blend, *settings.forecast.hour_blend):
         blend = "blend" if unit == "day" else "hour_blend"

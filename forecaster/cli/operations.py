@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from forecaster.cli.options import DAY_OR_HOUR, config_option, config_path, load_settings, now
+from forecaster.errors import InputError
 
 
 @click.command()
@@ -31,10 +32,16 @@ def send(when: datetime | None, again: bool) -> None:
         click.echo(f"No mail server is set, so the messages are files in {folder / 'mail'}")
         return
     if when or folder.exists() or not outbox.waiting(store):
+        if runs.was_replaced(store, name) and not again:
+            raise InputError(
+                f"{folder} is from a later run than the one that went to readers. Run it again as"
+                " usual, or send this one to everyone with --again."
+            )
         store.create()
         delivery.queue(store, folder, settings.mail, moment, again)
         if name == str(moment.date()):
             issued.make_live(store, moment.date())
+            runs.make_live(store, name)
     count = len(outbox.waiting(store))
     delivery.raise_if_unsent(delivery.flush(store, settings.mail, moment))
     if not count:
@@ -61,7 +68,7 @@ def daemon(once: bool) -> None:
     """Run every night at the time in the settings, until stopped."""
     from forecaster import daemon
 
-    daemon.serve(config_path().absolute(), once)
+    click.get_current_context().exit(daemon.serve(config_path().absolute(), once))
 
 
 @click.command()

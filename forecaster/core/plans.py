@@ -59,8 +59,11 @@ class Plans:
 
     def closed_days(self, hierarchy: Hierarchy, days: Days) -> Bools:
         """(sites, days) of closures, and of weekdays with no opening hours."""
-        shut = self._week(hierarchy).sum(axis=2)[:, days.weekday] == 0
-        return np.asarray(shut | self.during("closure", hierarchy, days))
+        return self.days_off(hierarchy, days) | self.during("closure", hierarchy, days)
+
+    def days_off(self, hierarchy: Hierarchy, days: Days) -> Bools:
+        """(sites, days) of the weekdays with no opening hours."""
+        return np.asarray(self._week(hierarchy).sum(axis=2)[:, days.weekday] == 0)
 
     def closed_hours(self, hierarchy: Hierarchy, days: Days, hours: Hours) -> Bools:
         """(sites, hours)."""

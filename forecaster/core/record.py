@@ -81,8 +81,13 @@ class Record:
         """The history of `morning`, with what had happened by `hour` on the wall clock that day."""
         tree, hours = morning.hierarchy, morning.hours_ahead(1)
         elapsed = min(hours.at(hour), len(hours) - 1)
-        if not elapsed or self.hourly is None:
+        if not elapsed:
             return morning
+        if self.hourly is None or not morning.has_hours.any():
+            raise InputError(
+                f"An update needs hourly counts or visits from just before {morning.issue}."
+                " Give the date without a time."
+            )
         now = hours.times[elapsed]
         keep = np.array([path in tree.index for path in self.hierarchy.series])
         visits = _renumber(_cut(self.visits, now), keep)

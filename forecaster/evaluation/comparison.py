@@ -39,9 +39,19 @@ class Comparison:
     plan: Plan
 
     @cached_property
+    def _labelled(self) -> pl.DataFrame:
+        """A model for which another stood in is not given the credit, or the blame."""
+        replaced = self.rows.filter(pl.col("model").str.contains(" instead of "), study="")
+        names = {
+            name: f"{name} (unfitted at {count} of {self.plan.issues})"
+            for name, count in replaced.group_by("variant").agg(pl.n_unique("issued")).rows()
+        }
+        return self.rows.with_columns(pl.col("variant").replace(names))
+
+    @cached_property
     def scored(self) -> pl.DataFrame:
         levels = pl.Series(["total", *self.tree.keys])
-        return self.rows.drop_nulls("actual").with_columns(
+        return self._labelled.drop_nulls("actual").with_columns(
             level=pl.lit(levels).gather(pl.col("depth"))
         )
 
@@ -66,7 +76,7 @@ class Comparison:
     def aggregation_errors(self) -> pl.DataFrame:
         """With each pair of depths in words, as `step`."""
         table, levels = (
-            measures.aggregation_errors(self.rows, self.tree.keys),
+            measures.aggregation_errors(self._labelled, self.tree.keys),
             ("total", *self.tree.keys),
         )
         steps = [f"{levels[a]} to {levels[b]}" for a, b in table.select("lower", "upper").rows()]
@@ -119,6 +129,9 @@ class Comparison:
         lines += [] if floor is None else [f"Count noise alone would leave {floor:.1f}%."]
         chances = {pair.second: pair.adjusted for pair in self.pairs if pair.first == best}
         for name in others:
+            if np.array_equal(self.errors[name], self.errors[best]):
+                lines.append(f"{name} gave the same forecasts.")
+                continue
             if name not in chances:
                 luck = "too few issue times to tell that from luck"
             else:

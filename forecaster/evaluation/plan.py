@@ -27,7 +27,8 @@ class Plan:
     def __post_init__(self) -> None:
         if self.unit == "day" and any(issue.hour for issue in self.times):
             raise InputError(
-                "Days are forecast from midnight: use --step-hours 24, 48, 72 and so on."
+                "Days are forecast from midnight: use --step-hours 24, 48, 72 and so on, or"
+                " --unit hour."
             )
         if self.days > MAX_DAYS:
             raise InputError(f"--horizon is past the limit of {MAX_DAYS} days.")
@@ -82,10 +83,13 @@ def choose(
         if step_hours == 24 * EVERY_DAYS:
             last = date.fromordinal(last.toordinal() // EVERY_DAYS * EVERY_DAYS)
         first_issue = datetime.combine(last, time()) - timedelta(hours=step_hours * (issues - 1))
+        if first_issue.date() <= record.first:
+            raise InputError(f"The data is too short for {issues} issue times. Ask for fewer.")
     plan = Plan(unit, first_issue, issues, step_hours, horizon)
     for issue in (plan.times[-1], plan.times[0]):
         if not record.as_of(issue.date()).has_hours.any() and unit == "hour":
             raise InputError(
-                f"No source has hourly counts or visits just before {issue:%F}. Use --unit day."
+                f"No source has hourly counts or visits just before {issue:%F}, so only days"
+                " of arrivals can be forecast."
             )
     return plan

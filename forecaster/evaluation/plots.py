@@ -52,7 +52,7 @@ def example(columns: Mapping[str, Sequence[Any]], label: str) -> Markup:
         )
     axes.plot(time, columns["mean"], color=BLUE, label="Forecast")
     axes.plot(time, columns["actual"], ".", color=INK, ms=4, label="Actual")
-    axes.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=8))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=8))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     figure.legend(loc="outside right upper", frameon=False)
     return Markup(inline(figure))

@@ -65,7 +65,9 @@ def _accuracy(found: Comparison, backtest: Backtest) -> Iterator[Section]:
     yield Section(
         f"Accuracy by {level}",
         "Of the mean forecast, best first. A positive bias is too high. The floor is the WAPE that"
-        " Poisson noise would leave if the true rate were known. ± is the spread between seeds.",
+        " Poisson noise would leave if the true rate were known."
+        + " ± is the spread between seeds."
+        * bool(found.models["seed"].max()),
         [measured(found.ranking, _MODEL, names)],
     )
     best = found.ranking["variant"][0]
@@ -112,6 +114,7 @@ def _luck(found: Comparison) -> Iterator[Section]:
         if intervals or tests
         else "There are too few issue times, for a horizon this long, to tell."
     )
+    note += " Intervals and rank tests need more issue times." * bool(tests and not intervals)
     note += "" if overall is None else f" Friedman's test that all are equal: p {p_value(overall)}."
     yield Section("Is it luck?", note, [table for table in tables if table.rows])
 

@@ -181,7 +181,9 @@ class Tuner:
         rows = replace(backtest, cache=Cache()).run(variants, self.workers)
         rows = rows.filter(depth=len(backtest.record.hierarchy.levels)).drop_nulls("actual")
         if set(rows["model"]) != {self.model}:
-            raise InputError(f"{self.model} could not be fitted and scored at every issue time.")
+            raise InputError(
+                f"{self.model} could not be fitted at every issue time. Try with more history."
+            )
         return rows
 
     def _study(self, folder: Path, search: Backtest) -> optuna.Study:

@@ -52,6 +52,12 @@ def typed(text: str, models: tuple[str, ...]) -> Variant:
         raise InputError(
             f"--variant: write {text!r} as in TOML, like 'hourly.reads=\"counts\"'."
         ) from None
+    for name in changes.keys() & {
+        "forecast.days",
+        "forecast.hours",
+        "forecast.inactive_after_days",
+    }:
+        raise InputError(f"--variant: {name} is the same for all variants. Set it in the settings.")
     return Variant(text, models, changes)
 
 

@@ -30,7 +30,16 @@ log = logging.getLogger(__name__)
 
 # The second serves until the first has come round again after a change.
 ANCHORS_EVERY_DAYS = (182, 13)
-_LIBRARIES = ("holidays", "lightgbm", "numpy", "scipy", "statsmodels", "torch", "tzdata")
+_LIBRARIES = (
+    "holidays",
+    "lightgbm",
+    "numpy",
+    "scikit-learn",
+    "scipy",
+    "statsmodels",
+    "torch",
+    "tzdata",
+)
 
 
 class Unavailable(Exception):
@@ -98,17 +107,14 @@ class Members:
         self.cache.put(self._morning_key(issue), digests)
 
     def keep_morning(self, issue: date) -> None:
-        """Use the fits of that morning's run, if there was one, whatever was revised since."""
+        """Use the fits of that morning's run, whatever was revised since, unless days came late."""
         digests = self.cache.find(self._morning_key(issue)) or {}
         self._as_trained = {date.fromisoformat(d): v.tobytes().decode() for d, v in digests.items()}
 
     def _morning_key(self, issue: date) -> object:
-        return (
-            "morning",
-            issue,
-            self.history(issue).hierarchy.series,
-            self.history(issue).has_hours.tolist(),
-        )
+        history = self.history(issue)
+        sites = (history.has_hours.tolist(), history.stale_days.tolist())
+        return ("morning", issue, history.hierarchy.series, sites)
 
     def _fitted(self, name: str, unit: Unit, issue: date) -> Arrays:
         if reason := self.failed.get((name, unit, issue)):
@@ -203,4 +209,7 @@ def code_digest() -> str:
     root = Path(forecaster.__file__).parent
     files = (f for part in ("core", "models", "forecasting") for f in (root / part).rglob("*.py"))
     libraries = repr([version(name) for name in _LIBRARIES])
-    return sha256(libraries.encode() + b"".join(f.read_bytes() for f in sorted(files))).hexdigest()
+    return sha256(
+        libraries.encode()
+        + b"".join(f.read_bytes() for f in sorted([*files, root / "settings" / "models.py"]))
+    ).hexdigest()

@@ -38,12 +38,15 @@ def assemble(
             covariates += daily_means(with_places(rows, source, series, settings), source, series)
             continue
         rows = mergers.whole_days(rows, settings)
-        rows = rows.join(
-            series.numbering, list(settings.keys), nulls_equal=True, maintain_order="left"
+        numbering = series.numbering.cast(dict.fromkeys(settings.keys, pl.Categorical))
+        numbered = rows.lazy().join(
+            numbering.lazy(), list(settings.keys), nulls_equal=True, maintain_order="left"
         )
+        rows = numbered.drop(*settings.keys, "file", "digest").collect(engine="streaming")
         number, (day, column) = rows["series"].to_numpy(), _place(rows["time"], first, hours)
-        covered = np.zeros((len(tree.sites), days), bool)
-        covered[tree.site_of[number], day] = True
+        covered = np.zeros((len(tree.series), days), bool)
+        covered[number, day] = True
+        covered = tree.by_site(covered.astype(np.float32)) > 0
         own = np.bincount(number, minlength=len(tree.series)) > 0
         earlier = filled["daily" if source.kind == "daily" else "hourly"]
         covered = covered[tree.site_of] & _overruled(tree, earlier, own)[:, None]

@@ -71,7 +71,7 @@ def renames(key: str, settings: Settings) -> dict[str, str]:
 
 def standard(key: str, settings: Settings) -> pl.Expr:
     """A column of names with their aliases applied."""
-    names, column = renames(key, settings), pl.col(key)
+    names, column = renames(key, settings), pl.col(key).cast(pl.String)
     if not names:
         return column
     return column.str.to_lowercase().replace_strict(names, default=column, return_dtype=pl.String)

@@ -13,6 +13,7 @@ from forecaster.settings.sources import Source
 # A correction moves a visit's arrival by less than this.
 _SAME_VISIT = timedelta(days=2)
 _SAMPLE_ROWS = 100_000
+_AT = "\tposition"
 
 
 def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve) -> pl.DataFrame:
@@ -28,13 +29,27 @@ def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
     elif not source.add_repeats:
         rows = _without_copies(rows, source, settings, sieve)
     if source.kind == "hourly":
-        time = pl.col("time")
-        rows = rows.with_columns(
-            time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
-        )
-    return rows.group_by("time", *settings.keys, maintain_order=True).agg(
-        pl.first("row"), pl.sum("count"), pl.col("^covariate:.*$").mean()
+        stamps, time = rows["time"].unique(), pl.col("time")
+        if (stamps.dt.minute() > 0).any() or (stamps.dt.second() > 0).any():
+            rows = rows.with_columns(
+                time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
+            )
+    keys = ("time", *settings.keys)
+    rows = rows.select(*keys, "row", "count", "^covariate:.*$")
+    shared = _repeated(rows, [pl.col(key) for key in keys])
+    summed = (
+        rows.filter(shared)
+        .group_by(keys, maintain_order=True)
+        .agg(pl.first("row"), pl.sum("count"), pl.col("^covariate:.*$").mean())
     )
+    return pl.concat([rows.filter(~shared), summed])
+
+
+def _repeated(rows: pl.DataFrame, identity: list[pl.Expr]) -> pl.Series:
+    """Few rows repeat, and sorting their hashes finds them far sooner than grouping them does."""
+    hashes = rows.lazy().select(pl.struct(identity).hash()).collect(engine="streaming").to_series()
+    ordered = hashes.sort()
+    return hashes.is_in(ordered.filter(ordered == ordered.shift()).implode())
 
 
 def visit(settings: Settings) -> pl.Expr:
@@ -86,14 +101,19 @@ def _without_copies(
     # Two names for one place are one count, but two names for one category may be its parts.
     category = [pl.col(settings.category).str.to_lowercase()] if settings.category else []
     identity = [pl.col("time"), *names.identity(settings.levels, settings), *category]
-    repeated = pl.struct(identity).is_duplicated()
+    rows = rows.with_row_index(_AT)
+    alike = rows.filter(_repeated(rows, identity))
     if source.kind == "hourly":
         # Two rows in local time rightly share an instant when the clocks change.
         before, after = (pl.col("time") + pl.duration(hours=step) for step in (-1, 1))
-        repeated &= (after.dt.hour() - before.dt.hour() + 24) % 24 == 2
-    copies = repeated & ~pl.struct(*identity, "count", "content").is_first_distinct()
-    rows = sieve.remove(rows, copies, "", "a copy of an earlier row", fault=False)
-    if len(clashes := rows.filter(repeated).sort(identity, maintain_order=True)):
+        alike = alike.filter((after.dt.hour() - before.dt.hour() + 24) % 24 == 2)
+    is_copy = ~pl.struct(*identity, "count", "content").is_first_distinct()
+    copies = pl.lit(
+        pl.repeat(False, len(rows), eager=True).scatter(alike.filter(is_copy)[_AT], True)
+    )
+    rows = sieve.remove(rows.drop(_AT), copies, "", "a copy of an earlier row", fault=False)
+    clashes = alike.filter(~is_copy).filter(pl.struct(identity).is_duplicated())
+    if len(clashes := clashes.sort(identity, maintain_order=True)):
         first, second = (sieve.table.locate(row) for row in clashes["row"].head(2))
         raise InputError(
             f"{sieve.table.name}, rows {first} and {second}: two counts for the same time and"

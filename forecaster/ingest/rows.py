@@ -18,6 +18,7 @@ COVARIATE = "covariate:"
 EARLIEST = date(1990, 1, 1)
 # A handful of rows this far from all the others have a mistyped year.
 STRAY_DAYS = 300
+_SAMPLE_ROWS = 500_000
 
 
 def read_rows(
@@ -58,12 +59,15 @@ def _with_unknown_counts(
 
     A blank in a daily file is left to the health rules: it is often a small count, suppressed.
     """
-    keys, stamps = list(settings.keys), sound["time"].sort()
+    keys, stamps = list(settings.keys), sound["time"].unique().sort()
     unreadable = ~pl.col("count").is_between(0, numbers.MAX_COUNT).fill_null(False)
     unknown = rows.filter(
         unreadable & (~pl.col("blank") | (source.kind == "hourly")),
         pl.col("time").is_between(pl.lit(stamps.head(1)), pl.lit(stamps.tail(1))),
-    ).join(sound.select(keys).unique(), keys, "semi", nulls_equal=True)
+    )
+    if unknown.is_empty():
+        return sound
+    unknown = unknown.join(sound.select(keys).unique(), keys, "semi", nulls_equal=True)
     return pl.concat([sound, unknown.select("time", *keys).unique()], how="diagonal")
 
 
@@ -199,6 +203,7 @@ def _sound(
 def _sums_of_the_rest(rows: pl.DataFrame, key: str) -> pl.Series:
     """A name whose count is, time after time, exactly that of two or more others together."""
     count = pl.col("count")
+    rows = rows.filter(pl.col("time").hash() % (len(rows) // _SAMPLE_ROWS + 1) == 0)
     sums = (
         rows.group_by("time", key)
         .agg(count.sum())
@@ -210,7 +215,8 @@ def _sums_of_the_rest(rows: pl.DataFrame, key: str) -> pl.Series:
 
 
 def _check_step(stamps: pl.Series, source: Source, name: str) -> None:
-    steps = stamps.unique().sort().diff().drop_nulls().dt.total_hours()
+    stamps = stamps.unique()
+    steps = stamps.sort().diff().drop_nulls().dt.total_hours()
     # Monthly dates can be misread as the first twelve days of January, and so look daily.
     in_january = (stamps.dt.ordinal_day() <= 12).all() and stamps.dt.year().n_unique() > 1
     shortest = 28 * 24 if in_january else min(steps, default=0)

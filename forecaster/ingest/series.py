@@ -33,7 +33,8 @@ def find_series(
         for table in tables
     )
     spellings = pl.concat(
-        part.with_columns(pl.col("first", "last").dt.date()) for part in grouped
+        part.with_columns(pl.col(keys).cast(pl.String), pl.col("first", "last").dt.date())
+        for part in grouped
     ).collect(engine="streaming")
     spellings = spellings.group_by(keys).agg(pl.sum("len"), pl.min("first"), pl.max("last"))
     fix = "Check that the levels and the category are the right columns."

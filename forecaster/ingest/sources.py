@@ -121,7 +121,12 @@ class Feed:
     def _merge(self, table: Table, read: Read, today: date) -> None:
         report = FileReport(read.name)
         rows = read_rows(table, self.source, self.settings, today, self.id_key, report)
-        new = rows.with_columns(file=pl.lit(read.name), digest=pl.lit(read.digest[:12]))
+        # As categories, these few names take a quarter of the memory.
+        new = rows.with_columns(
+            pl.col(self.settings.keys).cast(pl.Categorical),
+            file=pl.lit(read.name, pl.Categorical),
+            digest=pl.lit(read.digest[:12], pl.Categorical),
+        )
         self.table = revisions.merge(self.table, new, self.source, self.settings, report)
         self.reads.append(replace(read, report=json.dumps(asdict(report))))
         self.reports.append(report)

@@ -1,9 +1,9 @@
 """From a run's folder to the outbox, and from the outbox to the mail server."""
 
 import smtplib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 import filelock
@@ -43,21 +43,31 @@ def queue(store: Store, folder: Path, mail: Mail, now: datetime, again: bool = F
                 outbox.put(store, key, content, now)
 
 
-def flush(store: Store, mail: Mail, now: datetime, due_only: bool = False) -> list[outbox.Item]:
+def flush(
+    store: Store,
+    mail: Mail,
+    now: datetime,
+    due_only: bool = False,
+    stopping: Callable[[], bool] = lambda: False,
+) -> list[outbox.Item]:
     """Try the messages that wait, and return those that still do. One refusal stops no other."""
     if not mail.host or not outbox.waiting(store):
         return []
     with _one_sender(store):
+        for item in outbox.waiting(store):
+            if item.recipient not in mail.recipients:
+                outbox.drop(store, item)
         due = [item for item in outbox.waiting(store) if not due_only or item.next_try <= now]
+        outbox.begin_try(store, due, now)
         tried = sent = 0
         try:
             if due:
                 with smtp.session(mail) as server:
-                    for item in due:
+                    for item in takewhile(lambda _: not stopping(), due):
                         sent += _send(server, store, item, mail.sender, now)
                         tried += 1
         except OSError as error:  # Both SMTP's errors and TLS's are of this kind.
-            outbox.put_off(store, due[tried:], f"{mail.host}:{mail.port}: {error}", now)
+            outbox.mark_failed(store, due[tried:], f"{mail.host}:{mail.port}: {error}", now)
         if sent:
             log.info("Sent %s.", counted(sent, "message"))
         return outbox.waiting(store)
@@ -77,21 +87,23 @@ def _send(
 ) -> bool:
     try:
         server.sendmail(sender, [item.recipient], outbox.message_of(store, item))
-    except smtplib.SMTPRecipientsRefused as error:
-        code, reply = error.recipients[item.recipient]
-    except smtplib.SMTPResponseException as error:
-        code, reply = (
-            error.smtp_code,
-            bytes(error.smtp_error) if isinstance(error.smtp_error, bytes) else b"",
-        )
+    except (smtplib.SMTPRecipientsRefused, smtplib.SMTPResponseException) as error:
+        if server.sock is None:  # The server has hung up, so the others need not be tried.
+            raise
+        outbox.mark_failed(store, [item], _refusal(error), now)
+        return False
+    outbox.mark_sent(store, item)
+    return True
+
+
+def _refusal(error: smtplib.SMTPRecipientsRefused | smtplib.SMTPResponseException) -> str:
+    reply: bytes | str
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        ((code, reply),) = error.recipients.values()
     else:
-        outbox.mark_sent(store, item)
-        return True
-    outbox.put_off(store, [item], f"{code} {reply.decode(errors='replace')}", now)
-    return False
+        code, reply = error.smtp_code, error.smtp_error
+    return f"{code} {reply if isinstance(reply, str) else reply.decode(errors='replace')}"
 
 
-@contextmanager
-def _one_sender(store: Store) -> Iterator[None]:
-    with filelock.FileLock(store.folder / "outbox.lock"):
-        yield
+def _one_sender(store: Store) -> filelock.BaseFileLock:
+    return filelock.FileLock(store.folder / "outbox.lock")

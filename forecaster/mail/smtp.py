@@ -26,6 +26,16 @@ def check_mail(mail: Mail) -> None:
         raise InputError("mail.username and its password must be in ASCII letters and signs.")
 
 
+def check_server(mail: Mail) -> None:
+    if not mail.host:
+        raise InputError("No mail server is set. Name it with mail.host.")
+    try:
+        with session(mail):
+            pass
+    except OSError as error:
+        raise InputError(f"mail: {mail.host}:{mail.port} cannot be used: {error}") from None
+
+
 @contextmanager
 def session(mail: Mail) -> Iterator[smtplib.SMTP]:
     """Nothing is sent, the password least of all, until the server's certificate is verified."""

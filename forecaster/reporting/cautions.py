@@ -61,7 +61,8 @@ def cautions(outlook: Outlook, place: Node) -> list[str]:
         found.append(f"This update lacks the latest hours of {names}, and estimates them.")
     for why in dict.fromkeys(forecast.fallbacks.values()):
         models = [name for name, reason in forecast.fallbacks.items() if reason == why]
-        found.append(f"Models not used: {listed(models)} ({why}).")
+        reason = why.replace("it needs", "they need") if len(models) > 1 else why
+        found.append(f"The forecast is simpler than usual: it lacks {listed(models)}, as {reason}.")
     if len(history.days) < 365:
         found.append(
             "With under a year of data, the forecast does not know the seasons or every holiday."

@@ -63,19 +63,11 @@ class Changes:
     def _shift(self, row: Row, then: Row) -> str:
         assert self.outlook.staffing
         rules = self.outlook.staffing.rules[self._site(row)]
-        now = (
-            f"{rules.heads(row['short'], row['role'])} short"
-            if row["short"]
-            else f"no longer short of {rules.plural(row['role'])}"
-        )
-        was = (
-            "not on the roster"
-            if then["rostered"] is None
-            else f"{then['needed']} needed, {then['rostered']} rostered"
-        )
-        return (
-            f"{day(row['date'])}, {row['shift']}: {'now ' * bool(row['short'])}{now} (was {was})."
-        )
+        when, role = f"{day(row['date'])}, {row['shift']}", row["role"]
+        if not row["short"]:
+            return f"{when}: no longer short of {rules.plural(role)} (was {then['short']} short)."
+        was = "not on the roster" if then["short"] is None else f"{then['short'] or 'not'} short"
+        return f"{when}: now {rules.heads(row['short'], role)} short (was {was})."
 
     def _site(self, row: Row) -> tuple[str, ...]:
         return tuple(row[level] for level in self.outlook.history.hierarchy.levels)

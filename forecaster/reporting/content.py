@@ -137,7 +137,10 @@ class Edition:
         if short := self.short_shifts(shifts):
             return f"{counted(short, 'shift')} short in the next 7 days"
         if any(shift["rostered"] is not None for shift in shifts):
-            return f"no {'rostered ' * bool(unrostered(shifts))}shift short in the next 7 days"
+            unchecked = sum(unrostered(shifts).values())
+            if unchecked:
+                return f"no rostered shift short in the next 7 days, and {unchecked} not checked"
+            return "no shift short in the next 7 days"
         likely = f"likely {first.low:,} to {first.high:,}"
         return f"about {first.expected:,} arrivals on {day(first.date)}, {likely}"
 

@@ -13,6 +13,8 @@ from forecaster.templating import counted
 
 RECENT_RUNS = 5
 MOST_PROBLEMS = 8
+# A site that has left the totals is a stale feed for this long, and is then taken to have gone.
+WATCH_INACTIVE_DAYS = 90
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,12 @@ class RunFacts:
 
 def site_health(edition: Edition) -> tuple[runs.SiteHealth, ...]:
     history, tree = edition.outlook.history, edition.outlook.history.hierarchy
-    return tuple(
+    gone = (
+        runs.SiteHealth(site[-1], str(last), (history.issue - last).days - 1)
+        for site, last in history.inactive.items()
+        if (history.issue - last).days <= WATCH_INACTIVE_DAYS
+    )
+    return tuple(gone) + tuple(
         runs.SiteHealth(
             tree.label(site),
             str(history.complete_through(row)),

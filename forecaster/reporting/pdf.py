@@ -40,6 +40,7 @@ def to_pdf(html: str) -> bytes:
 
 def to_png(svg: str) -> bytes:
     style = f"body {{ margin: 0; background: #fff }} svg {{ display: block; width: {PNG_WIDTH}px }}"
+    style += " text { font-size: 14px !important }"  # Mail is read on phones.
     size = plutoprint.PageSize(PNG_WIDTH * plutoprint.UNITS_PX, 1)
     book = plutoprint.Book(size, plutoprint.PAGE_MARGINS_NONE, plutoprint.MEDIA_TYPE_SCREEN)
     png = io.BytesIO()

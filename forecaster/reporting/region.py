@@ -65,6 +65,7 @@ def _row(edition: Edition, node: Node, shifts: list[Values], slugs: dict[Node, s
         "changes": unusual.change[row, :WEEK_DAYS].tolist(),
         "signs": unusual.sign[row, :WEEK_DAYS].tolist(),
         "short": edition.short_shifts(shifts) if rostered else None,
+        "unchecked": bool(unrostered(shifts)),
         "first_short": min((s["date"] for s in shifts if s["short"]), default=None),
         "hours_short": sum(s["hours_short"] or 0 for s in shifts),
         "busy_days": int((unusual.sign[row] > 0).sum()),
@@ -108,7 +109,7 @@ def _hours_short(edition: Edition, place: Node, children: list[Node]) -> list[Va
     ):
         if role not in found:
             found[role] = {child[-1]: [None] * weeks for child in children}
-        cells, week = found[role][name], (when - history.issue).days // 7
+        cells, week = found[role][name], max((when - history.issue).days // 7, 0)
         cells[week] = (cells[week] or 0) + hours
     return [
         {

@@ -1,5 +1,8 @@
 """What a site's report says."""
 
+from collections import Counter
+from datetime import datetime
+
 import numpy as np
 
 from forecaster.core.arrays import Floats
@@ -63,10 +66,15 @@ def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Valu
         }
         for name, role in rules.planned.items()
     ]
-    short = [row for row in shifts if row["short"]]
-    actions = [_action(row, rules) for row in short[:MOST_ACTIONS]]
+    short = [line for line in lines.values() if any(r["short"] for r in line["roles"].values())]
+    actions = [_action(line, rules) for line in short[:MOST_ACTIONS]]
     if more := len(short[MOST_ACTIONS:]):
-        actions.append(f"And {counted(more, 'later shortfall')}, marked ▼ in the table")
+        actions.append(f"And {counted(more, 'later shift')}, marked ▼ in the table")
+    names = Counter((line["date"], line["shift"]) for line in lines.values())
+    for line in lines.values():
+        line["note"] = _note(
+            line, edition.outlook.history.now, names[line["date"], line["shift"]] > 1
+        )
     return {
         "actions": actions,
         "shifts": list(lines.values()),
@@ -80,15 +88,29 @@ def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Valu
     }
 
 
-def _action(row: Values, rules: Rules) -> str:
-    need = rules.heads(row["needed"], row["role"])
-    if row["shift"] == UNCOVERED:
-        hours = f"{row['start']:%H:%M} to {row['end']:%H:%M}"
-        return f"{day(row['date'])}, {hours}: need {need} beyond what any shift can cover"
-    return (
-        f"{day(row['date'])}, {row['shift']}: need {need}, {row['rostered']} rostered"
+def _action(line: Values, rules: Rules) -> str:
+    short = [row for row in line["roles"].values() if row["short"]]
+    if line["shift"] == UNCOVERED:
+        need = " and ".join(rules.heads(row["needed"], row["role"]) for row in short)
+        hours = f"{line['start']:%H:%M} to {line['end']:%H:%M}"
+        return f"{day(line['date'])}, {hours}: need {need} beyond what any shift can cover"
+    return f"{day(line['date'])}, {line['shift']}: " + "; ".join(
+        f"need {rules.heads(row['needed'], row['role'])}, {row['rostered']} rostered"
         f" ({chance(row['chance_short'])} chance of running short)"
+        for row in short
     )
+
+
+def _note(line: Values, now: datetime, has_namesake: bool) -> str:
+    """What a reader must know of a shift's hours, where they are not simply all of it."""
+    if not line["hours_open"]:
+        return "closed"
+    notes = {
+        f"{line['start']:%H:%M}": has_namesake,
+        f"from {now:%H:%M}": line["start"] < now,
+        f"open {line['hours_open']} h": line["hours_open"] < line["hours"],
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)
 
 
 def _hourly_chart(outlook: Outlook, means: Floats, ranges: Floats) -> Chart:

@@ -23,6 +23,7 @@ BIAS_DAYS, BIAS_SHARE = 14, 0.75
 class Week:
     first: date
     days: int
+    partial: bool
     forecast: int
     actual: int
     miss: float
@@ -84,12 +85,19 @@ class Track:
     def weeks(self, sites: list[int]) -> list[Week]:
         found = []
         for week, values in enumerate(np.hsplit(self.latest(sites), DAYS // 7)):
-            mean, planners, actual, _ = values[:, values[3] > 0]
+            mean, planners, actual, scored = values[:, values[3] > 0]
             if len(actual):
                 misses = (float(np.abs(v - actual).mean()) for v in (mean, planners))
                 first = self.first + timedelta(7 * week)
                 found.append(
-                    Week(first, len(actual), round(mean.sum()), round(actual.sum()), *misses)
+                    Week(
+                        first,
+                        len(actual),
+                        bool(scored.min() < len(sites)),
+                        round(mean.sum()),
+                        round(actual.sum()),
+                        *misses,
+                    )
                 )
         return found
 

@@ -36,7 +36,9 @@ class Unusual:
     @classmethod
     def of(cls, outlook: Outlook) -> "Unusual":
         tree = outlook.history.hierarchy
-        parts = {n: tree.sum_up(v[:, : outlook.days]) for n, v in outlook.explanation.items()}
+        history, days = outlook.history, slice(0, outlook.days)
+        opens = ~history.plans.days_off(tree, history.days_ahead(outlook.days))[tree.site_of]
+        parts = {n: tree.sum_up(v[:, days] * opens) for n, v in outlook.explanation.items()}
         normal = parts.pop("normal") + parts.pop("weekday")
         gap = np.sum(list(parts.values()), axis=0)
         far = np.abs(gap) >= np.maximum(SHARE * normal, DEVIATIONS * np.sqrt(normal + 1))
@@ -57,7 +59,8 @@ class Unusual:
                 why = " and ".join(named) if reason == "holiday" and named else _REASONS.get(reason)
                 way = "above" if sign > 0 else "below"
                 because = f", mainly from {why}" if why else ", with no one cause"
-                found.append(f"{when}: {abs(change):.0%} {way} normal{because}.")
+                average = " on average" * (np.ptp(self.change[node, span]) > 0.01).item()
+                found.append(f"{when}: {abs(change):.0%} {way} normal{average}{because}.")
         more = len(found) - MOST_LINES
         return found[:MOST_LINES] + [f"And {more} more: see explanation.csv."] * (more > 0)
 

@@ -17,7 +17,8 @@ from forecaster.settings.section import Location, Names, Section, listed
 
 def _mail_address(text: str) -> str:
     try:
-        return Address(addr_spec=text.strip()).addr_spec
+        name, _, domain = Address(addr_spec=text.strip()).addr_spec.rpartition("@")
+        return f"{name.encode('ascii').decode()}@{domain.encode('idna').decode()}"
     except Exception:  # The parser raises several unrelated types.
         raise ValueError(f"{text!r} is not one plain address like name@example.org") from None
 
@@ -52,6 +53,10 @@ class Mail(Section):
     sender: MailAddress = "forecaster@localhost"
     operators: Annotated[tuple[MailAddress, ...], BeforeValidator(listed)] = ()
     subscriptions: tuple[Subscription, ...] = ()
+
+    @property
+    def recipients(self) -> set[str]:
+        return {*self.operators, *(subscription.to for subscription in self.subscriptions)}
 
     @model_validator(mode="after")
     def _has_readers(self) -> Self:

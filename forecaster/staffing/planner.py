@@ -76,21 +76,23 @@ class Planner:
         for role in rules.planned:
             needs = self._needs(rules, role, drawn, present) * planned[:, None]
             for shift, gap in self._gaps(site, role, needs):
-                if (
-                    forecast.days.first <= shift.date < self._end
-                    and shift.span.stop > forecast.start
-                ):
-                    low, high = percentiles(arrivals[shift.span].sum(axis=0), (10, 90))
+                span = slice(max(shift.span.start, forecast.start), shift.span.stop)
+                # A morning's run is read when last night's shift is all but over.
+                is_past = shift.date < forecast.days.first and not forecast.start
+                if not is_past and shift.date < self._end and span.start < span.stop:
+                    low, high = percentiles(arrivals[span].sum(axis=0), (10, 90))
                     row = {
                         "date": shift.date,
                         "shift": shift.pattern.name,
                         "role": role,
                         "start": shift.start.timestamp(),
                         "end": shift.end.timestamp(),
-                        "arrivals": means[shift.span].sum(),
+                        "arrivals": means[span].sum(),
                         "arrivals_p10": int(low),
                         "arrivals_p90": int(high),
-                        "peak_occupancy": int(crowd[shift.span].max()),
+                        "peak_occupancy": int(crowd[span].max()),
+                        "hours": span.stop - span.start,
+                        "hours_open": int(planned[span].sum()),
                     }
                     rows.append(facts | row | gap)
         return sorted(rows, key=lambda row: row["start"])
@@ -101,7 +103,9 @@ class Planner:
             **dict.fromkeys(forecast.hierarchy.levels, pl.String),
             "date": pl.Date,
             **dict.fromkeys(("shift", "role"), pl.String),
-            **dict.fromkeys(("start", "end", "arrivals"), pl.Float64),
+            **dict.fromkeys(("start", "end"), pl.Float64),
+            **dict.fromkeys(("hours", "hours_open"), pl.Int64),
+            "arrivals": pl.Float64,
             **dict.fromkeys(("arrivals_p10", "arrivals_p90", "peak_occupancy"), pl.Int64),
             **dict.fromkeys(("needed", "rostered", "short", "hours_short"), pl.Int64),
             "chance_short": pl.Float64,
@@ -135,11 +139,14 @@ class Planner:
         found = cover(need, duty, costs, most, np.nan_to_num(heads))
         # A shift that the roster lacks is taken to be staffed as needed, for the sake of its peers.
         working = duty @ np.where(np.isnan(heads), found.needed, heads)
-        lacking = (need - found.uncovered - working).clip(0)
+        lacking, uncovered = (need - working).clip(0), found.uncovered.copy()
         exceeded = needs > working[:, None]
         for shift, needed, given in zip(shifts, found.needed.tolist(), rostered, strict=True):
             gap: Row = {"needed": needed, "rostered": given}
             if given is not None:
+                # Need past a shift's limit is still that shift's shortfall.
+                gap["needed"] = needed = needed + int(uncovered[shift.span].max())
+                uncovered[shift.span] = 0
                 short = max(needed - given, 0)
                 met = np.minimum(lacking[shift.span], short)
                 lacking[shift.span] -= met
@@ -148,17 +155,17 @@ class Planner:
             yield shift, gap
 
         times = self._forecast.hours.times
-        for (span,) in ndimage.find_objects(ndimage.label(found.uncovered)[0]):
+        for (span,) in ndimage.find_objects(ndimage.label(uncovered)[0]):
             start, end = times[span.start], times[min(span.stop, len(times) - 1)]
             pattern = Shift(name=UNCOVERED, start=start.time(), end=end.time())
-            peak = int(found.uncovered[span].max())
+            peak = int(uncovered[span].max())
             yield (
                 DatedShift(pattern, start, end, span),
                 {
                     "needed": peak,
                     "rostered": 0,
                     "short": peak,
-                    "hours_short": int(found.uncovered[span].sum()),
+                    "hours_short": int(uncovered[span].sum()),
                     "chance_short": exceeded[span].any(axis=0).mean(),
                 },
             )

@@ -1,6 +1,6 @@
 """The dated shifts of a forecast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -11,7 +11,7 @@ from forecaster.settings.staffing import WEEKDAYS, Shift
 
 @dataclass(frozen=True)
 class DatedShift:
-    """`span` is the hours at whose half past it is on duty."""
+    """`span` is the hours at whose half past it is on duty, and part hours that no other has."""
 
     pattern: Shift
     start: datetime
@@ -43,4 +43,17 @@ def dated_shifts(hours: Hours, patterns: tuple[Shift, ...]) -> list[DatedShift]:
             low, high = np.searchsorted(checks, [start.timestamp(), end.timestamp()]).tolist()
             if low < high and WEEKDAYS[day.weekday()] in pattern.days:
                 shifts.append(DatedShift(pattern, start, end, slice(low, high)))
+    covered = np.zeros(len(checks) + 1, bool)
+    for shift in shifts:
+        covered[shift.span] = True
+    for number, shift in enumerate(shifts):
+        low, high = shift.span.start, shift.span.stop
+        low -= int(
+            low > 0 and not covered[low - 1] and shift.start.timestamp() < checks[low] - 1800
+        )
+        high += int(
+            high < len(checks) and not covered[high] and shift.end.timestamp() > checks[high] - 1800
+        )
+        covered[low:high] = True
+        shifts[number] = replace(shift, span=slice(low, high))
     return shifts

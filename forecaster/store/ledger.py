@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from forecaster.store.cache import Cache
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS tables (layout TEXT PRIMARY KEY, file TEXT NOT NULL);
@@ -171,11 +171,11 @@ class Store:
                 path.unlink()
 
     def back_up(self, target: Path) -> None:
-        """Make the new folder `target` a copy of this store, without its cache."""
+        """Copy this store, without its cache and tuning trials, to the new folder `target`."""
         if not self._ledger.exists():
             raise InputError(f"There is no store at {self.folder} yet.")
-        if target.exists():
-            raise InputError(f"{target} already exists. Name a new folder.")
+        if target.exists() or not target.absolute().parent.is_dir():
+            raise InputError(f"{target} already exists, or its parent does not. Name a new folder.")
         with self.locked(), TemporaryDirectory(dir=target.absolute().parent) as scratch:
             draft = Path(scratch, "store")
             draft.mkdir(mode=0o700)
@@ -208,6 +208,11 @@ class Store:
                 raise InputError(
                     f"{self.folder} has store format {version}, and this release reads up to"
                     f" {FORMAT_VERSION}. Upgrade forecaster."
+                )
+            elif version < FORMAT_VERSION:
+                raise InputError(
+                    f"{self.folder} has store format {version}, which no release has had. Move it"
+                    " away, and the sources will be read again."
                 )
             with ledger:
                 yield ledger

@@ -60,19 +60,33 @@ def mark_sent(store: Store, item: Item) -> None:
         )
 
 
-def put_off(store: Store, items: list[Item], error: str, now: datetime) -> None:
-    """Each failure doubles the pause before the next try."""
+def begin_try(store: Store, items: list[Item], now: datetime) -> None:
+    """Each try doubles the pause before the next.
+
+    It is recorded before anything is sent, so a store that cannot be written sends nothing.
+    """
     with store.transaction() as ledger:
         for item in items:
             pause = min(timedelta(minutes=2 ** min(item.tries, 10)), LONGEST_PAUSE)
             ledger.execute(
-                f"UPDATE outbox SET tries = tries + 1, next_try = ?, error = ? WHERE {_ONE}",
-                ((now + pause).timestamp(), error, *item.key),
+                f"UPDATE outbox SET tries = tries + 1, next_try = ? WHERE {_ONE}",
+                ((now + pause).timestamp(), *item.key),
             )
+
+
+def mark_failed(store: Store, items: list[Item], error: str, now: datetime) -> None:
+    with store.transaction() as ledger:
+        for item in items:
+            ledger.execute(f"UPDATE outbox SET error = ? WHERE {_ONE}", (error, *item.key))
             if now - item.queued > GIVE_UP_AFTER:
                 ledger.execute(
                     f"UPDATE outbox SET state = 'given up', message = NULL WHERE {_ONE}", item.key
                 )
+
+
+def drop(store: Store, item: Item) -> None:
+    with store.transaction() as ledger:
+        ledger.execute(f"DELETE FROM outbox WHERE {_ONE}", item.key)
 
 
 def _items(store: Store, condition: str, *values: str | float) -> list[Item]:

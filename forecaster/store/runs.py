@@ -36,6 +36,10 @@ def name_of(when: datetime) -> str:
     return f"{when:%FT%H}00" if when.hour else f"{when:%F}"
 
 
+def is_update(name: str) -> bool:
+    return "T" in name
+
+
 def record(store: Store, run: Run) -> None:
     sites = json.dumps([asdict(site) for site in run.sites])
     with store.transaction() as ledger:
@@ -43,6 +47,17 @@ def record(store: Store, run: Run) -> None:
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)",
             (run.name, run.live, run.ended.timestamp(), run.outcome, run.detail, sites),
         )
+
+
+def make_live(store: Store, name: str) -> None:
+    with store.transaction() as ledger:
+        ledger.execute("UPDATE runs SET live = 1 WHERE name = ? AND outcome = 'done'", (name,))
+
+
+def was_replaced(store: Store, name: str) -> bool:
+    """Whether a trial run has overwritten the output of a live one."""
+    done = _runs(store, "WHERE name = ? AND outcome = 'done' ORDER BY rowid DESC", name)
+    return any(run.live for run in done) and not done[0].live
 
 
 def tries(store: Store, name: str) -> list[Run]:
@@ -56,8 +71,9 @@ def latest(store: Store, count: int) -> list[Run]:
 
 
 def last_done(store: Store) -> Run | None:
-    """The finished run with the latest issue time."""
-    found = _runs(store, "WHERE outcome = 'done' ORDER BY live DESC, name DESC, rowid DESC LIMIT 1")
+    """The finished morning run with the latest date."""
+    mornings = "WHERE outcome = 'done' AND name NOT LIKE '%T%'"
+    found = _runs(store, f"{mornings} ORDER BY live DESC, name DESC, rowid DESC LIMIT 1")
     return found[0] if found else None
 
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 
 from forecaster.errors import DataIsLate, RunError
@@ -17,6 +17,9 @@ from forecaster.templating import counted
 
 # A bias opens an incident at the first share, which lasts until it is under the second.
 BIAS_OPENS, BIAS_CLOSES = 0.1, 0.05
+FAILED, UPDATE_FAILED = "failed", "update failed"
+# An empty file, which even a full disk can usually take, marks an alert sent past the outbox.
+_TOLD = "operators-told"
 Sites = tuple[SiteHealth, ...]
 
 
@@ -41,30 +44,46 @@ def recorded(
         is_safe = isinstance(error, RunError | OSError | sqlite3.Error)
         detail = str(error) if is_safe else f"{type(error).__name__}. The log has the traceback."
         note_failure(store, settings, Run(name, live, ended(), "failed", detail))
+        if live:
+            with suppress(OSError, sqlite3.Error, RunError):
+                delivery.flush(store, settings.mail, now)
         raise
-    if live:
-        _set(store, settings, _incidents(store, settings, tuple(found)), now, closes=True)
+    if live and runs.is_update(name):
+        _set(store, settings, {}, now, closes=[_failure_key(name)])
+    elif live:
+        known = frozenset(open_incidents(store))
+        _set(
+            store,
+            settings,
+            site_problems(settings, tuple(found), known),
+            now,
+            known - {UPDATE_FAILED},
+        )
+        (store.folder / _TOLD).unlink(missing_ok=True)
     runs.record(store, Run(name, live, ended(), "done", sites=tuple(found)))
 
 
 def note_failure(store: Store, settings: Settings, run: Run) -> None:
-    """It raises nothing, as whatever stopped the run may stop this too."""
+    """Queues the alert. Whatever stopped the run may stop this too, and is then only logged."""
     text = f"The run for {run.name} failed: {run.detail}"
     try:
         runs.record(store, run)
         if run.live:
-            _set(store, settings, {"failed": text}, run.ended, closes=False)
-            delivery.flush(store, settings.mail, run.ended)
+            _set(store, settings, {_failure_key(run.name): text}, run.ended, closes=())
     except (OSError, sqlite3.Error, RunError) as error:
         log.error("The failure could not be recorded: %s", error)
-        if run.live and settings.mail.host:
-            _tell_directly(settings, text, run)
+        if run.live and settings.mail.host and not (store.folder / _TOLD).exists():
+            _tell_directly(store, settings, text, run)
 
 
 def raise_if_late(store: Store, settings: Settings, stale_days: Mapping[str, int]) -> None:
-    """A site that is already known to be stale is not waited for."""
+    """A site that is known to be stale, and lacks more than its latest day, is not waited for."""
     known, allowed = open_incidents(store), settings.schedule.allowed_lag_days
-    late = [n for n, days in stale_days.items() if days > allowed and f"stale {n}" not in known]
+    late = [
+        name
+        for name, days in stale_days.items()
+        if days == allowed + 1 or (days > allowed and f"stale {name}" not in known)
+    ]
     if late:
         raise DataIsLate(f"The latest data has not come for {', '.join(late)}.")
 
@@ -92,14 +111,14 @@ def site_problems(
     return found
 
 
-def _incidents(store: Store, settings: Settings, sites: Sites) -> dict[str, str]:
-    return site_problems(settings, sites, frozenset(open_incidents(store)))
+def _failure_key(name: str) -> str:
+    return UPDATE_FAILED if runs.is_update(name) else FAILED
 
 
 def _set(
-    store: Store, settings: Settings, found: dict[str, str], now: datetime, closes: bool
+    store: Store, settings: Settings, found: dict[str, str], now: datetime, closes: Iterable[str]
 ) -> None:
-    """Open those `found` that are new, in one message; and if it `closes`, close all others."""
+    """Open those `found` that are new, in one message, and close the rest of `closes`."""
     known = open_incidents(store)
     new = {key: text for key, text in found.items() if key not in known}
     if new and settings.mail.host:
@@ -111,8 +130,8 @@ def _set(
         for operator, content in _alerts(settings, list(new.values()), identity, now):
             outbox.put(store, (str(now.date()), f"alert {identity}", operator), content, now)
     with store.transaction() as ledger:
-        ledger.executemany("INSERT OR IGNORE INTO incidents VALUES (?, ?)", new.items())
-        over = [(key,) for key in known if closes and key not in found]
+        ledger.executemany("REPLACE INTO incidents VALUES (?, ?)", found.items())
+        over = [(key,) for key in closes if key not in found]
         ledger.executemany("DELETE FROM incidents WHERE key = ?", over)
 
 
@@ -126,7 +145,7 @@ def _alerts(
         yield operator, messages.addressed(message, settings.mail.sender, [operator], identity, now)
 
 
-def _tell_directly(settings: Settings, text: str, run: Run) -> None:
+def _tell_directly(store: Store, settings: Settings, text: str, run: Run) -> None:
     """Past the outbox, for when the store cannot be written, as on a full disk."""
     try:
         with smtp.session(settings.mail) as server:
@@ -134,3 +153,6 @@ def _tell_directly(settings: Settings, text: str, run: Run) -> None:
                 server.sendmail(settings.mail.sender, [operator], content)
     except OSError as error:
         log.error("The operators could not be told: %s", error)
+    else:
+        with suppress(OSError):
+            (store.folder / _TOLD).touch()

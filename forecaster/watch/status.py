@@ -9,7 +9,7 @@ from forecaster.settings import Settings
 from forecaster.store import outbox, runs
 from forecaster.store.ledger import Store
 from forecaster.templating import counted
-from forecaster.watch.incidents import open_incidents, site_problems
+from forecaster.watch.incidents import FAILED, UPDATE_FAILED, open_incidents, site_problems
 from forecaster.watch.timetable import deadline_on, start_on
 
 # How long after its deadline a run may take before it is called overdue.
@@ -33,9 +33,10 @@ class Status:
 def status(settings: Settings, now: datetime) -> Status:
     store, today = Store(settings.store), now.date()
     done, last = runs.last_done(store), next(iter(runs.latest(store, 1)), None)
-    mail = outbox.since(store, now - 2 * outbox.GIVE_UP_AFTER)
+    recent = outbox.since(store, now - 2 * outbox.GIVE_UP_AFTER)
+    mail = [item for item in recent if item.recipient in settings.mail.recipients]
     incidents = open_incidents(store)
-    problems = [text for key, text in incidents.items() if key == "failed"]
+    problems = [text for key, text in incidents.items() if key in (FAILED, UPDATE_FAILED)]
     due = today - timedelta(now < deadline_on(settings, today) + GRACE)
     if done is None:
         problems.append("No run has finished yet.")

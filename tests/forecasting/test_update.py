@@ -81,6 +81,9 @@ def test_an_update_trains_nothing_even_after_revisions_and_leaves_the_morning(pr
     assert hourly["time"].n_unique() == 168 and set(hourly["model"]) == {"ridge"}
     arrived = visits["arrival"].is_between(midnight, hourly["issued"][0], "left").sum()
     assert daily["mean"][0] == pytest.approx(arrived + hourly["mean"][:12].sum())
+    project.run("2023-03-05T01:00", model="ridge")
+    night = pl.read_parquet(morning.with_name("2023-03-05T0100") / "staffing.parquet")
+    assert night.select("date", "shift", "hours").row(0) == (date(2023, 3, 4), "night", 6)
     assert (noon / "occupancy.csv").exists() and not (noon / "mail").exists()
     assert {path: path.read_bytes() for path in morning.rglob("*.*")} == before
 

@@ -143,10 +143,11 @@ def test_a_short_shift_heads_the_report_and_the_next_says_what_changed(project):
     )
     text = pdf_text(next(project.run("2023-03-03").glob("reports/a-*.pdf")))
     assert "Since the report of Thu 2 Mar" in text and re.search(r"7 days are up 1\d%", text)
-    assert f"Sat 4 Mar, night: no longer short of nurses (was {needed} needed, 1 rostered)" in text
+    assert f"Sat 4 Mar, night: no longer short of nurses (was {needed - 1} short)" in text
     assert re.search(r"Sun 5 Mar, day: now \d+ nurses short", text)
     assert re.search(
-        r"Mon 6 Mar to Tue 7 Mar: \d\d% above normal, mainly from a closure or adj", text
+        r"Mon 6 Mar to Tue 7 Mar: \d\d% above normal( on average)?, mainly from a closure or adj",
+        text,
     )
 
 
@@ -205,7 +206,7 @@ def test_stale_and_retired_sites_and_fallbacks_are_named_where_shown(project):
         "operations",
     }
     assert "Gone is left out of all totals" in pages["network"] and "gone" not in pages
-    assert all("Models not used: hierstt and lightgbm" in text for text in pages.values())
+    assert all("it lacks hierstt and lightgbm, as they need" in text for text in pages.values())
 
 
 def test_a_sites_name_stays_text_everywhere(project):

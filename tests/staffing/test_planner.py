@@ -132,3 +132,22 @@ def test_hours_that_no_shift_covers_are_a_shortfall(project):
     assert (gap["start"].hour, gap["end"].hour) == (22, 7) and gap["short"] == gap["needed"] > 2
     (page,) = (project.folder / "output").glob("*/reports/a-*.html")
     assert "22:00 to 07:00: need" in page.read_text()
+
+
+def test_a_unit_that_shuts_on_the_half_hour_and_at_weekends_is_neither_short_nor_unusual(project):
+    project.init(daily_csv(sites="A"))
+    project.plan("sites", "site,open\nA,Mon-Fri 08:30-17:30")
+    project.edit(
+        "[staffing]", '[staffing]\nshifts = [{ name = "day", start = "08:30", end = "17:30" }]'
+    )
+    assert set(shifts(project)["shift"]) == {"day"}
+    (page,) = (project.folder / "output").glob("*/reports/a-*.html")
+    assert "below normal" not in page.read_text() and "(closed)" in page.read_text()
+
+
+def test_need_past_a_shifts_limit_is_that_shifts_shortfall(project):
+    with_roster(project, f"site,date,shift,heads\nA,{ISSUE},day,3")
+    free = shifts(project).row(0, named=True)
+    project.edit("# shifts = ", "shifts = ")
+    project.edit("end = 19 }", "end = 19, most = 3 }")
+    assert shifts(project).row(0, named=True) == free and free["short"] > 0

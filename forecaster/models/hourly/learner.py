@@ -20,7 +20,7 @@ FIRST_PHASE_SHARE = 0.85
 
 @dataclass(frozen=True)
 class Learner(ABC):
-    """Leads past a week, and nodes without hours, are left as `structural` has them."""
+    """Nodes without hours are as in `structural`. So are later weeks, unless it reads counts."""
 
     structural: Structural
     learned: State
