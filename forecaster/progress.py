@@ -1,18 +1,13 @@
 """Logs and progress bars, on standard error."""
 
 import logging
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
-MAX_THREADS = 8
 
 console = Console(stderr=True)
 log = logging.getLogger("forecaster")
@@ -42,15 +37,3 @@ def track(items: Sequence[Item], doing: str) -> Iterator[Item]:
         if done % max(5, len(items) // 4) == 0:
             log.info("%s: %d of %d", doing, done + 1, len(items))
         yield item
-
-
-def in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], doing: str
-) -> Iterator[Result]:
-    """The results in order, under a progress bar. Few are ever held, as they may be large."""
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        running = deque(pool.submit(work, item) for item in items[:threads])
-        for position in track(range(len(items)), doing):
-            running.extend(pool.submit(work, item) for item in items[position + threads :][:1])
-            yield running.popleft().result()

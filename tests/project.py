@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from forecaster import nightly, settings
 from forecaster.cli import main
+from forecaster.store.ledger import Store
 
 FIRST = date(2023, 1, 2)
 PLACE = ("--country", "GB", "--subdivision", "ENG", "--timezone", "Europe/London")
@@ -92,5 +93,8 @@ class Project:
         return nightly.run(found, nightly.Request(midnight, now, models, **options)).parent.parent
 
     def store_contents(self):
-        files = (self.folder / "store").rglob("*")
-        return {path: path.read_bytes() for path in files if path.is_file() and path.name != "lock"}
+        """All but the record of runs, which a failure adds to."""
+        store = Store(self.folder / "store")
+        files = {path: path.read_bytes() for path in store.folder.glob("*/*")}
+        kept = ("tables", "reads", "id_key", "issued", "outbox")
+        return files | {name: store.select(f"SELECT * FROM {name}") for name in kept}

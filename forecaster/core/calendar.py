@@ -14,7 +14,7 @@ from forecaster.core.arrays import Bools, Floats, Ints, ratio
 from forecaster.errors import InputError, suggestion
 
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-WEEKDAYS = {name.lower()[:n]: day for day, name in enumerate(DAY_NAMES) for n in (3, 4, 5, 9)}
+DAY_NUMBERS = {name.lower()[:n]: day for day, name in enumerate(DAY_NAMES) for n in (3, 4, 5, 9)}
 RAMADAN_DAYS = 29
 
 

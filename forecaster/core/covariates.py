@@ -24,7 +24,7 @@ class Covariate:
         return replace(self, places=tuple(self.places[row] for row in seen), values=values[seen])
 
     def by_node(self, tree: Hierarchy, days: int) -> Floats:
-        """(nodes, days): a node's own value, else the mean of those below it, else its parent's."""
+        """(nodes, days): a node's own value, else its parent's, else the mean of those below it."""
         found = np.full((len(tree.nodes), days), np.nan)
         for place, values in zip(self.places, resize(self.values, days), strict=True):
             if place in tree.index:

@@ -83,6 +83,17 @@ def judge_today(tree: Hierarchy, raw: Floats, expected: Floats, idle_hours: Floa
     return np.where(unsound[tree.site_of], np.nan, counts)
 
 
+def actual_hours(tree: Hierarchy, daily: Counts, hourly: Counts, hours: Hours) -> Floats:
+    """(series, hours) that may be scored or shown, and NaN.
+
+    The shut hours of a day that was observed are true counts too, and nearly all zero.
+    """
+    shut = (daily.state == State.OBSERVED)[:, hours.day] & (hourly.state == State.CLOSED)
+    return np.where(
+        (shut | (hourly.state == State.OBSERVED))[tree.site_of], hourly.reported, np.nan
+    )
+
+
 def stale_days(tree: Hierarchy, plans: Plans, days: Days, state: Ints) -> Ints:
     """Per site, the days after its last observed one, other than those closed or ignored."""
     excused = (state == State.CLOSED) | plans.during("ignore", tree, days) & (

@@ -1,5 +1,6 @@
 """Which series add up to which."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,6 +93,14 @@ class Hierarchy:
         """Each series' position in `sites`."""
         return np.asarray(self.ancestors[len(self.levels)] - self.site_rows.start)
 
+    def sites_under(self, place: Node) -> slice:
+        """Positions in `sites`; none for a place that is not in the tree."""
+        if place not in self.index:
+            return slice(0, 0)
+        row = self.index[place]
+        first, end = np.searchsorted(self.ancestors[len(place)], [row, row + 1])
+        return slice(int(self.site_of[first]), int(self.site_of[end - 1]) + 1)
+
     def series_of(self, site: int) -> slice:
         return slice(*(int(row) for row in np.searchsorted(self.site_of, [site, site + 1])))
 
@@ -121,9 +130,11 @@ class Hierarchy:
 
     def label(self, place: Node) -> str:
         """A place's name, with its parents' where another place has the same one."""
-        places = self.nodes[1 : self.site_rows.stop]
-        twins = sum(len(p) == len(place) and fold(p[-1]) == fold(place[-1]) for p in places)
-        return " / ".join(place) if twins > 1 else place[-1]
+        return " / ".join(place) if self._namesakes[len(place), fold(place[-1])] > 1 else place[-1]
+
+    @cached_property
+    def _namesakes(self) -> Counter[tuple[int, str]]:
+        return Counter((len(p), fold(p[-1])) for p in self.nodes[1 : self.site_rows.stop])
 
     def whole_numbers(self, by_node: Floats) -> Ints:
         """Round (nodes, times) of values that add up, so that they still do.

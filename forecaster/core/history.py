@@ -1,9 +1,11 @@
 """What was known at an issue time."""
 
+from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,6 +20,7 @@ from forecaster.core.plans import Plans
 
 # A site is forecast by the hour while it has had a day's worth of sound hours in this time.
 HOURLY_WITHIN_DAYS = 56
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,17 @@ class History:
         later = copy(self)
         vars(later).update(today=today, visits=visits)
         return later
+
+    def once(self, compute: Callable[..., Result], *more: Hashable) -> Result:
+        """`compute(self, *more)`, kept for all who ask. It must not read the issue day's hours."""
+        if (compute, more) not in self._kept:
+            self._kept[compute, more] = compute(self, *more)
+        result: Result = self._kept[compute, more]
+        return result
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        return {}
 
     @property
     def elapsed_hours(self) -> int:
@@ -120,12 +134,7 @@ class History:
         """(series, hours): as `actual`."""
         if self.hourly is None:
             return np.full((len(self.hierarchy.series), len(self.hours)), np.nan, np.float32)
-        # The shut hours of a day that was observed are true counts too, and nearly all zero.
-        observed = (self.daily.state == State.OBSERVED)[:, self.hours.day] & (
-            self.hourly.state == State.CLOSED
-        )
-        observed = (observed | (self.hourly.state == State.OBSERVED))[self.hierarchy.site_of]
-        return np.where(observed, self.hourly.reported, np.nan)
+        return health.actual_hours(self.hierarchy, self.daily, self.hourly, self.hours)
 
     def by_clock(self, days: int) -> Floats:
         """(series, days + 1, 24): the last `days` and today by the wall clock, or NaN."""

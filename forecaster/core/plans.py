@@ -23,13 +23,10 @@ class Event:
     name: str = ""
     percent: float = 0
 
-    def covers(self, hierarchy: Hierarchy, days: Days) -> Bools:
-        """(sites, days)."""
-        sites = np.array([site[: len(self.place)] == self.place for site in hierarchy.sites])
-        return np.outer(
-            sites,
-            (days.dates >= np.datetime64(self.first)) & (days.dates <= np.datetime64(self.last)),
-        )
+    def cells(self, hierarchy: Hierarchy, days: Days) -> tuple[slice, slice]:
+        """Its part of an array of (sites, days)."""
+        first, end = (self.first - days.first).days, (self.last - days.first).days + 1
+        return hierarchy.sites_under(self.place), slice(max(first, 0), max(end, 0))
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Plans:
         marked = np.zeros((len(hierarchy.sites), len(days)), bool)
         for event in self.events:
             if event.kind == kind and name in (None, event.name.lower()):
-                marked |= event.covers(hierarchy, days)
+                marked[event.cells(hierarchy, days)] = True
         return marked
 
     def closed_days(self, hierarchy: Hierarchy, days: Days) -> Bools:
@@ -75,7 +72,7 @@ class Plans:
         factors = np.ones((len(hierarchy.sites), len(days)))
         for event in self.events:
             if event.kind == "adjust":
-                factors[event.covers(hierarchy, days)] *= 1 + event.percent / 100
+                factors[event.cells(hierarchy, days)] *= 1 + event.percent / 100
         return factors
 
     def _week(self, hierarchy: Hierarchy) -> Bools:

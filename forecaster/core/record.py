@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ class Record:
     def as_of(self, issue: date) -> History:
         """The history on the morning of `issue`: cut first, and only then judged."""
         known = self.before(issue)
-        daily, hourly = known.judged()
+        daily, hourly = known.judged
         days = self.calendar.days(known.first, known.daily.shape[1])
         tree, seen = known.hierarchy, daily.state == State.OBSERVED
         observed = seen.any(axis=1)
@@ -100,6 +101,7 @@ class Record:
         usable = morning.has_hours[:, None] & ~ignored & ~morning.closed_ahead(1)
         return morning.later(np.where(usable[tree.site_of], today, np.nan), visits)
 
+    @cached_property
     def judged(self) -> tuple[Counts, Counts | None]:
         """Daily and hourly counts with their states."""
         days = self.calendar.days(self.first, self.daily.shape[1])
@@ -120,7 +122,7 @@ class Record:
             hourly = resize(self.hourly, self._hours_until(issue))
             seen_hourly = np.isfinite(hourly).any(axis=1)
             seen |= seen_hourly
-            hourly = hourly[seen] if seen_hourly.any() else None
+            hourly = (hourly if seen.all() else hourly[seen]) if seen_hourly.any() else None
         if not seen.any():
             raise InputError(f"There is no data between {self.first} and {issue}.")
         covariates = (covariate.cut(days) for covariate in self.covariates)
@@ -150,7 +152,7 @@ class Record:
 
     def fingerprint(self, issue: date, horizon_days: int) -> tuple[str, str]:
         """Digests of all that a model can read on the morning of `issue`: its form, its numbers."""
-        known = self.before(issue)
+        known = replace(self, visits=self.visits.clear()).before(issue)
         end = issue + timedelta(horizon_days)
         events = [
             event for event in self.plans.events if event.first < end and event.kind != "adjust"
@@ -173,8 +175,8 @@ class Record:
             known.hourly,
             *(resize(c.values, reach) for c in known.covariates),
         ):
-            if values is not None:
-                digest.update(np.ascontiguousarray(values).data)
+            for row in () if values is None else values:
+                digest.update(np.ascontiguousarray(row).data)
         return form.hexdigest(), digest.hexdigest()
 
     def _hours_until(self, day: date) -> int:

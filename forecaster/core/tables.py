@@ -73,7 +73,7 @@ def forecast_table(
 
 def history_table(record: Record, unit: Unit) -> pl.DataFrame:
     """Each series' reported count and state at each time, sorted by time and then series."""
-    daily, hourly = record.judged()
+    daily, hourly = record.judged
     tree, days = record.hierarchy, record.daily.shape[1]
     if unit == "day":
         counts = daily

@@ -13,7 +13,7 @@ import polars as pl
 
 from forecaster.core.arrays import Floats, resize
 from forecaster.core.forecast import Forecast
-from forecaster.core.health import State
+from forecaster.core.health import State, actual_hours
 from forecaster.core.hierarchy import Hierarchy, Node
 from forecaster.core.history import History
 from forecaster.core.ranges import read_ranges
@@ -107,12 +107,11 @@ class Backtest:
                     "--target occupancy needs a log of sites' visits, with departures."
                 )
         else:
-            counts = record.judged()[hourly]
-            assert counts
-            tree = record.hierarchy
-            values = np.where(
-                (counts.state == State.OBSERVED)[tree.site_of], counts.reported, np.nan
-            )
+            tree, (daily, by_hour) = record.hierarchy, record.judged
+            values = np.where((daily.state == State.OBSERVED)[tree.site_of], daily.reported, np.nan)
+            if hourly and by_hour:
+                hours = record.calendar.hours(record.first, values.shape[1])
+                values = actual_hours(tree, daily, by_hour, hours)
         days = (self.plan.first_issue.date() - record.first).days
         return _Outcomes(
             tree, values, len(record.calendar.hours(record.first, days)) if hourly else days

@@ -56,7 +56,10 @@ def settings_used(backtest: Backtest, variants: list[Variant]) -> Section:
         "tcn": hourly.tcn,
         "lstm": hourly.lstm,
     }
-    used = {name for variant in variants for name in variant.models or settings.forecast.blend}
+    blend = settings.forecast.blend | (
+        settings.forecast.hour_blend if backtest.plan.unit == "hour" else {}
+    )
+    used = {name for variant in variants for name in variant.models or blend}
     rows = [
         [
             name,

@@ -16,8 +16,8 @@ def explain(history: History, forecast: Forecast) -> dict[str, Floats]:
     `blending` is what the published blend has beyond them.
     """
     tree, days = history.hierarchy, len(forecast.days)
-    calendar, coefficients = fit_days(history)
-    signals = level.signals(history, calendar.factors(history))
+    calendar, coefficients = history.once(fit_days)
+    signals = history.once(level.signals, calendar)
     eves, leads = np.full(days, len(history.days) - 1), np.arange(1, days + 1)
     moves = level.parts(history, signals, coefficients, eves, leads)
     # A series' level is its share of its parent's, and so on up to the total's.

@@ -64,7 +64,7 @@ class Members:
     cache: Cache
     clock: Callable[[], float] = time.monotonic
     failed: dict[tuple[str, Unit, date], str] = field(default_factory=dict)
-    _out_of_time: dict[str, str] = field(default_factory=dict)
+    out_of_time: dict[str, str] = field(default_factory=dict)
     _as_trained: dict[date, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -127,7 +127,7 @@ class Members:
             if not isinstance(error, TooLittleHistory | InputError | Unavailable):
                 log.warning("%s failed for %s: %s", name, issue, error)
             if isinstance(error, TimeoutError):
-                self._out_of_time[name] = str(error)
+                self.out_of_time[name] = str(error)
             reason = self.failed[name, unit, issue] = str(error) or type(error).__name__
             raise Unavailable(reason) from error
 
@@ -142,8 +142,8 @@ class Members:
             return True
 
     def _issue(self, name: str, unit: Unit, issue: date) -> Arrays:
-        if name in self._out_of_time:
-            raise Unavailable(self._out_of_time[name])
+        if name in self.out_of_time:
+            raise Unavailable(self.out_of_time[name])
         history = self.history(issue)
         model = MODELS[name].load()
         # On one thread, sums are taken in the same order in every process.

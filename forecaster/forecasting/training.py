@@ -17,13 +17,13 @@ from forecaster.errors import InputError
 from forecaster.forecasting import archive
 from forecaster.forecasting.issue import prior_weights
 from forecaster.forecasting.members import ANCHORS_EVERY_DAYS, Members, Unavailable, code_digest
+from forecaster.parallel import cores
 from forecaster.progress import track
 from forecaster.settings import Settings
 from forecaster.store.cache import Arrays, Cache
 
 # Less work than this is done before worker processes would have repaid their start.
 PARALLEL_FROM_SECONDS = 25
-MAX_LOCAL_WORKERS = 8
 Fit = tuple[str, Unit]
 
 
@@ -36,7 +36,7 @@ class Workers:
 
     @property
     def processes(self) -> int:
-        return self.count or min(int(joblib.cpu_count()), MAX_LOCAL_WORKERS)
+        return self.count or cores()
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,11 @@ class Task:
         """Tasks for which this is equal start from the same full fits."""
         return (id(self.members), self.day.toordinal() // ANCHORS_EVERY_DAYS[0])
 
-    def run(self) -> None:
+    def steps(self) -> Iterator[None]:
         for name, unit in self.fits:
             with suppress(Unavailable):
                 self.members.means(name, unit, self.day)
+            yield
 
 
 def train(members: Members, history: History, models: tuple[str, ...]) -> None:
@@ -83,12 +84,13 @@ def tasks_for(
 def run_tasks(tasks: list[Task], workers: Workers) -> None:
     """They are independent, and give the same numbers wherever they run."""
     tasks = sorted(tasks, key=lambda task: task.day)
-    for _ in zip(track(tasks, "Training models"), _running(tasks, workers), strict=True):
+    fits = range(sum(len(task.fits) for task in tasks))
+    for _ in zip(track(fits, "Training models"), _running(tasks, workers), strict=True):
         pass
 
 
 def _running(tasks: list[Task], workers: Workers) -> Iterator[None]:
-    """A step for each task done. It starts here, until the rest look worth sharing out."""
+    """A step for each fit done. It starts here, until the rest look worth sharing out."""
     spent, left = 0.0, list(tasks)
     while left and not workers.cluster:
         timed = len(tasks) - len(left) - 1  # The first also pays for imports.
@@ -99,9 +101,8 @@ def _running(tasks: list[Task], workers: Workers) -> Iterator[None]:
         ):
             break
         started = time.monotonic()
-        left.pop(0).run()
+        yield from left.pop(0).steps()
         spent += (time.monotonic() - started) * (timed >= 0)
-        yield
     if left:
         yield from _shared_out(left, workers)
 
@@ -118,36 +119,64 @@ def _shared_out(tasks: list[Task], workers: Workers) -> Iterator[None]:
     made: dict[tuple[int, int], dict[str, Arrays]] = {}
     with _backend(workers, record):
         for stage in ([g[0] for g in by_anchor], [task for g in by_anchor for task in g[1:]]):
-            results = joblib.Parallel(return_as="generator", batch_size=1)(
+            jobs = (
                 joblib.delayed(_in_worker)(
-                    record,
-                    t.members.settings,
-                    t.members.days,
-                    t.day,
-                    t.fits,
-                    Cache(folder, dict(made.get(t.anchor, {}))),
+                    record, _Order.of(t, Cache(folder, dict(made.get(t.anchor, {}))))
                 )
                 for t in stage
             )
-            for (digest, entries, failed), task in zip(results, stage, strict=True):
-                if digest != code_digest():
+            results = joblib.Parallel(return_as="generator", batch_size=1)(jobs)
+            for done, task in zip(results, stage, strict=True):
+                if done.code != code_digest():
                     raise InputError(
                         "The workers have other versions of forecaster or its libraries."
                     )
-                made.setdefault(task.anchor, {n: e for n, e in entries.items() if "means" not in e})
-                task.members.failed |= failed
-                for name, arrays in entries.items():
+                # The entries that are not forecasts are the anchor's full fits.
+                made.setdefault(
+                    task.anchor, {n: e for n, e in done.entries.items() if "means" not in e}
+                )
+                task.members.failed |= done.failed
+                task.members.out_of_time |= done.out_of_time
+                for name, arrays in done.entries.items():
                     cache.keep(name, arrays)
-                yield
+                yield from [None] * len(task.fits)
 
 
-def _in_worker(
-    record: Record, settings: Settings, days: int, day: date, fits: tuple[Fit, ...], cache: Cache
-) -> tuple[str, dict[str, Arrays], dict[tuple[str, Unit, date], str]]:
-    """Returns what it added to a cache that has no folder, and why any fit failed."""
-    members, given = Members(record, settings, days, cache), set(cache.held)
-    Task(members, day, fits).run()
-    return code_digest(), {n: e for n, e in cache.held.items() if n not in given}, members.failed
+@dataclass(frozen=True)
+class _Order:
+    """A task without its data, which a cluster's workers already have."""
+
+    settings: Settings
+    days: int
+    day: date
+    fits: tuple[Fit, ...]
+    cache: Cache
+    out_of_time: dict[str, str]
+
+    @classmethod
+    def of(cls, task: Task, cache: Cache) -> "_Order":
+        own = task.members
+        return cls(own.settings, own.days, task.day, task.fits, cache, dict(own.out_of_time))
+
+
+@dataclass(frozen=True)
+class _Done:
+    """`entries` are what a worker added to a cache that has no folder."""
+
+    code: str
+    entries: dict[str, Arrays]
+    failed: dict[tuple[str, Unit, date], str]
+    out_of_time: dict[str, str]
+
+
+def _in_worker(record: Record, order: _Order) -> _Done:
+    members = Members(
+        record, order.settings, order.days, order.cache, out_of_time=order.out_of_time
+    )
+    given = set(order.cache.held)
+    list(Task(members, order.day, order.fits).steps())
+    added = {name: entry for name, entry in order.cache.held.items() if name not in given}
+    return _Done(code_digest(), added, members.failed, members.out_of_time)
 
 
 @contextmanager

@@ -50,14 +50,14 @@ def record(found: Record) -> str:
     names = [{path[: i + 1] for path in tree.series} for i in range(len(tree.levels))]
     names += [{path[-1:] for path in tree.series}] * bool(tree.category)
     sizes = ", ".join(f"{key} ({len(some)})" for key, some in zip(tree.keys, names, strict=True))
-    daily, _ = found.judged()
+    daily, _ = found.judged
     arrivals = np.nansum(daily.reported, dtype=float)
     return f"{arrivals:,.0f} arrivals from {found.first} to {found.end - timedelta(1)}, by {sizes}."
 
 
 def health(found: Record, reports: list[FileReport]) -> list[str]:
     """Per site: its last complete day, and all that models will train around."""
-    tree, (daily, _) = found.hierarchy, found.judged()
+    tree, (daily, _) = found.hierarchy, found.judged
     days = found.calendar.days(found.first, found.daily.shape[1])
     observed = daily.state == State.OBSERVED
     totals = tree.by_site(np.nan_to_num(daily.reported))

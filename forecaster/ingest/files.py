@@ -14,6 +14,7 @@ import charset_normalizer
 import clevercsv
 import fastexcel
 import polars as pl
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError, suggestion
@@ -140,7 +141,7 @@ def _check_workbook_size(content: bytes, name: str) -> None:
         limits.check(size, limits.WORKBOOK_BYTES, "bytes once unpacked", name, "Save it as CSV.")
         for part in book.namelist():
             with book.open(part) as stream:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(4096))
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3}\d+)"', stream.read(4096))
             if corner:
-                columns = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
-                limits.check_grid(int(corner[2]), columns, name, limits.SHEET_CELLS)
+                row, column = xl_cell_to_rowcol(corner[1].decode())
+                limits.check_grid(row + 1, column + 1, name, limits.SHEET_CELLS)

@@ -9,34 +9,45 @@ from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError, suggestion
 from forecaster.ingest import names
 from forecaster.settings import Settings
+from forecaster.settings.sources import Source
 
 
-def whole_days(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Drop the days before a merger on which one of its sites sent nothing."""
+def whole_days(
+    tables: dict[str, pl.DataFrame], sources: list[Source], settings: Settings
+) -> dict[str, pl.DataFrame]:
+    """These sources' rows, without the days before a merger that lack one of its sites."""
     (site,) = names.identity(settings.levels[-1:], settings)
     day = pl.col("time").dt.date()
-    size = pl.sum("count") if "count" in rows else pl.len()
+    tables = {source.name: tables[source.name] for source in sources}
     for merger in settings.mergers:
         is_part = site.is_in([fold(name) for name in merger.sites]) & (day < merger.date)
-        sent = (
+        sent = pl.concat(
             rows.filter(is_part)
             .group_by(part=site, day=day)
-            .agg(size=size)
-            .filter(pl.col("size") > 0)
-        )
-        grid = sent.select(pl.col("part").unique()).join(
-            sent.select(pl.col("day").unique()), how="cross"
-        )
-        latest = grid.sort("day").join_asof(
-            sent.sort("day").with_columns(seen="day"),
-            on="day",
-            by="part",
-            tolerance=timedelta(settings.forecast.inactive_after_days),
-            check_sortedness=False,
-        )
-        silent = latest.filter(pl.col("seen") < pl.col("day"), pl.col("size") > SILENCE_ARRIVALS)
-        rows = rows.filter(~(is_part & day.is_in(silent["day"].implode())))
-    return rows
+            .agg(size=(pl.sum("count") if "count" in rows else pl.len()).cast(pl.Int64))
+            .with_columns(daily=rows["time"].dtype == pl.Date)
+            for rows in tables.values()
+        ).filter(pl.col("size") > 0)
+        for name, rows in tables.items():
+            silent = _silent_days(sent, rows["time"].dtype == pl.Date, settings)
+            tables[name] = rows.filter(~(is_part & day.is_in(silent.implode())))
+    return tables
+
+
+def _silent_days(sent: pl.DataFrame, daily: bool, settings: Settings) -> pl.Series:
+    """Those on which a site that was lately busy has nothing in this unit."""
+    grid = sent.select(pl.col("part").unique()).join(
+        sent.select(pl.col("day").unique()), how="cross"
+    )
+    absent = grid.join(sent.filter(daily=daily), ["part", "day"], "anti")
+    latest = absent.sort("day").join_asof(
+        sent.sort("day"),
+        on="day",
+        by="part",
+        tolerance=timedelta(settings.forecast.inactive_after_days),
+        check_sortedness=False,
+    )
+    return latest.filter(pl.col("size") > SILENCE_ARRIVALS)["day"]
 
 
 def merged_names(sites: pl.Series, settings: Settings) -> pl.Series:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 import numpy as np
 import polars as pl
 
-from forecaster.core.calendar import WEEKDAYS, Calendar
+from forecaster.core.calendar import DAY_NUMBERS, Calendar
 from forecaster.core.hierarchy import Hierarchy, Node, fold
 from forecaster.core.plans import EVENT_KINDS, Event, SiteFacts
 from forecaster.errors import InputError, suggestion
@@ -145,7 +145,7 @@ def _opening(text: str | None, where: str) -> frozenset[int] | None:
     for part in re.split(r" ?[;,] ?", fold(text).replace("\u2013", "-")):
         span = _SPAN.fullmatch(part)
         days = (
-            [WEEKDAYS.get(name) for name in (span[1] or "mon", span[2] or span[1] or "sun")]
+            [DAY_NUMBERS.get(name) for name in (span[1] or "mon", span[2] or span[1] or "sun")]
             if span
             else []
         )

@@ -17,7 +17,7 @@ _AT = "\tposition"
 
 
 def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve) -> pl.DataFrame:
-    """Visits without ids are all kept. Counts end as one row per day or hour, and series."""
+    """Visits without ids are all kept. Counts end as one row per time and series."""
     if source.id:
         rows = _latest_per_id(rows, source, settings, sieve)
     elif source.kind == "visits" and not source.add_repeats:
@@ -25,15 +25,9 @@ def resolve(rows: pl.DataFrame, source: Source, settings: Settings, sieve: Sieve
     if source.kind in ("visits", "covariates"):
         return rows
     if not source.count:
-        rows = rows.with_columns(count=pl.lit(1, pl.Int64)).drop("id", strict=False)
-    elif not source.add_repeats:
+        return rows.with_columns(count=pl.lit(1, pl.Int64))
+    if not source.add_repeats:
         rows = _without_copies(rows, source, settings, sieve)
-    if source.kind == "hourly":
-        stamps, time = rows["time"].unique(), pl.col("time")
-        if (stamps.dt.minute() > 0).any() or (stamps.dt.second() > 0).any():
-            rows = rows.with_columns(
-                time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
-            )
     keys = ("time", *settings.keys)
     rows = rows.select(*keys, "row", "count", "^covariate:.*$")
     shared = _repeated(rows, [pl.col(key) for key in keys])

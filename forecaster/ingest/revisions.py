@@ -41,7 +41,9 @@ def merge(
     has_ids = bool(source.id) and "id" in new.columns
     # Rows from the same content were read under other settings, and may have landed anywhere.
     reread = pl.col("digest") == new["digest"][0]
-    near = time.is_between(first - pl.duration(days=1), last + pl.duration(days=1)) | reread
+    same_file = pl.col("file") == report.file
+    near = time.is_between(first - pl.duration(days=1), last + pl.duration(days=1))
+    near = near & (_at_sites_of(new, stored, settings) | same_file) | reread
     if has_ids:
         near |= pl.col("id").is_in(new["id"].drop_nulls().implode())
     is_near = stored.select(near.fill_null(False)).to_series()
@@ -51,7 +53,9 @@ def merge(
     if has_ids:
         repeats.check_ids(pairs["time"] - pairs["time\tnew"], len(new), report.file)
     within = time.is_between(first, last)
-    covered = within & _covered(old, fresh, within, pl.col("file") == report.file)
+    covered = within & _covered(old, fresh, within, same_file)
+    if source.kind == "hourly":
+        covered |= _in_whole_hours(fresh)
     unmatched = old.with_columns(gone=covered | reread).join(fresh, [KEY, COPY], "anti")
     kept = unmatched.filter(~pl.col("gone"))
     values = [column for column in new.columns if column not in ("file", "digest")]
@@ -66,6 +70,24 @@ def merge(
     )
 
 
+def _at_sites_of(new: pl.DataFrame, stored: pl.DataFrame, settings: Settings) -> pl.Expr:
+    """Over `stored`. With a file for each site, this spares each from being matched with all."""
+    site = settings.levels[-1]
+    (name,) = names.identity((site,), settings)
+    theirs = new.select(pl.col(site).unique()).select(name).to_series()
+    spellings = stored.select(pl.col(site).unique()).filter(name.is_in(theirs.implode()))[site]
+    return pl.col(site).is_in(spellings.implode(), nulls_equal=True)
+
+
+def _in_whole_hours(new: pl.DataFrame) -> pl.Expr:
+    """Over the stored rows: parts of an hour that an export by whole hours has."""
+    time = pl.col("time")
+    hour = time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
+    if new["time"].n_unique() < 2 or new.select((time != hour).any()).item():
+        return pl.lit(False)
+    return pl.struct(SERIES, hour).is_in(new.select(pl.struct(SERIES, time)).to_series().implode())
+
+
 def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.DataFrame:
     """Rows match by key. Identical visits without ids pair off by their copy number."""
     series = names.identity(settings.keys, settings)
@@ -74,12 +96,15 @@ def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.Data
         key = (
             pl.when(pl.col("id").is_not_null()).then(repeats.visit(settings).hash()).otherwise(key)
         )
-    return rows.with_columns(
+    keyed = rows.with_columns(
         pl.struct(names.identity(settings.levels, settings)).hash().alias(SITE),
         pl.struct(series).hash().alias(SERIES),
         pl.col("time").dt.date().alias(DAY),
         key.alias(KEY),
-    ).with_columns(pl.int_range(pl.len()).over(KEY).alias(COPY))
+    )
+    is_unique = keyed[KEY].n_unique() == len(keyed)
+    copy = pl.lit(0, pl.Int64) if is_unique else pl.int_range(pl.len()).over(KEY)
+    return keyed.with_columns(copy.alias(COPY))
 
 
 def _covered(old: pl.DataFrame, new: pl.DataFrame, within: pl.Expr, same_file: pl.Expr) -> pl.Expr:

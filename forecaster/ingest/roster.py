@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 
-from forecaster.core.calendar import DAY_NAMES, WEEKDAYS
+from forecaster.core.calendar import DAY_NAMES, DAY_NUMBERS
 from forecaster.core.hierarchy import Hierarchy, Node, fold
 from forecaster.errors import InputError, suggestion
 from forecaster.ingest import files, names, numbers
@@ -46,7 +46,7 @@ def read_roster(settings: Settings, tree: Hierarchy, rules: dict[Node, Rules]) -
     for where, name, shift, role, written, dated, heads in zip(*columns, strict=True):
         if name not in sites:
             sites[name] = find_place(tree, name, settings, where, site=True)
-        site, day = sites[name], dated or WEEKDAYS.get(fold(written))
+        site, day = sites[name], dated or DAY_NUMBERS.get(fold(written))
         role = _role(rules[site], role, has_roles, where)
         patterns = {fold(pattern.name): pattern for pattern in rules[site].shifts_of(role)}
         if (pattern := patterns.get(fold(shift))) is None:

@@ -193,10 +193,8 @@ def _sound(
         rows = sieve.remove(
             rows, day.is_in(strays.implode()), header, "long before or after all the others"
         )
-    years = rows.select((day.max() - day.min()).dt.total_days()).item() or 0
-    limits.check(
-        years / 365.25, limits.SPAN_YEARS, "years", sieve.table.name, "Export fewer years."
-    )
+    span = rows.select((day.max() - day.min()).dt.total_days()).item() or 0
+    limits.check(span / 365.25, limits.SPAN_YEARS, "years", sieve.table.name, "Export fewer years.")
     return rows.drop("day")
 
 

@@ -3,23 +3,35 @@
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import polars as pl
 
-from forecaster.core.hierarchy import Hierarchy, sort_key
+from forecaster.core.hierarchy import Hierarchy, fold, sort_key
 from forecaster.errors import InputError
 from forecaster.ingest import limits, mergers, names
 from forecaster.ingest.plans import SiteRow
 from forecaster.settings import Settings
 
+# One name under two parents for this long, side by side, is two sites.
+NAMESAKE_DAYS = 28
+
 
 @dataclass(frozen=True)
 class Series:
-    """`numbering` has each spelling of the keys that occurs, and the `series` that it means."""
+    """`numbering` has each spelling of the keys that occurs, and the `series` that it means.
+
+    Its `part` is the site's position; the sites that a merger joins have numbers after those.
+    """
 
     tree: Hierarchy
     numbering: pl.DataFrame
     first: date
     last: date
+    parts: int
+
+    @property
+    def days(self) -> int:
+        return (self.last - self.first).days + 1
 
 
 def find_series(
@@ -32,15 +44,23 @@ def find_series(
         .agg(pl.len(), pl.min("time").alias("first"), pl.max("time").alias("last"))
         for table in tables
     )
-    spellings = pl.concat(
-        part.with_columns(pl.col(keys).cast(pl.String), pl.col("first", "last").dt.date())
-        for part in grouped
-    ).collect(engine="streaming")
-    spellings = spellings.group_by(keys).agg(pl.sum("len"), pl.min("first"), pl.max("last"))
+    by_source = pl.collect_all(
+        (
+            part.with_columns(pl.col(keys).cast(pl.String), pl.col("first", "last").dt.date())
+            for part in grouped
+        ),
+        engine="streaming",
+    )
+    for spellings in by_source:
+        _check_no_namesake_moves(spellings, sites, settings)
+    spellings = (
+        pl.concat(by_source).group_by(keys).agg(pl.sum("len"), pl.min("first"), pl.max("last"))
+    )
     fix = "Check that the levels and the category are the right columns."
     limits.check(len(spellings), limits.SERIES, "series", "The data", fix)
 
     named = spellings.with_columns(names.standard(key, settings) for key in keys)
+    unmerged = named[site].str.to_lowercase()
     named = named.with_columns(mergers.merged_names(named[site], settings))
     for level in settings.levels[:-1]:
         given = {name: row.parents[level] for name, row in sites.items() if level in row.parents}
@@ -67,8 +87,12 @@ def find_series(
     paths = named.select(keys).rows()
     tree = Hierarchy.of(settings.levels, settings.category, paths)
     number = {sort_key(path): row for row, path in enumerate(tree.series)}
+    series = np.array([number[sort_key(path)] for path in paths])
+    joined = dict.fromkeys(fold(name) for merger in settings.mergers for name in merger.sites)
+    parts = {name: len(tree.sites) + position for position, name in enumerate(joined)}
+    part = [parts.get(*pair) for pair in zip(unmerged, tree.site_of[series].tolist(), strict=True)]
     numbering = spellings.select(
-        *keys, series=pl.Series([number[sort_key(path)] for path in paths])
+        *keys, series=pl.Series(series), part=pl.Series(part, dtype=pl.Int32)
     )
     first, last = spellings.select(pl.min("first"), pl.max("last")).row(0)
     days = (last - first).days + 1
@@ -77,7 +101,32 @@ def find_series(
     limits.check(
         len(tree.series) * times, limits.SERIES_TIMES, "counts (series by times)", "The data", fix
     )
-    return Series(tree, numbering, first, last)
+    return Series(tree, numbering, first, last, len(tree.sites) + len(parts))
+
+
+def _check_no_namesake_moves(
+    spellings: pl.DataFrame, sites: dict[str, SiteRow], settings: Settings
+) -> None:
+    """The sites table goes by name, so it would put two Generals in one place, and sum them."""
+    site, levels = settings.levels[-1], settings.levels
+    placed = [name for name, row in sites.items() if row.parents]
+    lives = (
+        spellings.group_by(names.identity(levels, settings))
+        .agg(pl.sum("len"), pl.min("first"), pl.max("last"))
+        .filter(pl.col(site).is_in(placed), pl.col("len") >= NAMESAKE_DAYS)
+        .filter(True, *(pl.col(level) != "" for level in levels))
+        .sort("first")
+    )
+    together = pl.min_horizontal("last", pl.col("last").cum_max().shift().over(site)) - pl.col(
+        "first"
+    )
+    is_second = ~pl.col(site).is_first_distinct()
+    if len(twins := lives.filter(is_second, together.dt.total_days() >= NAMESAKE_DAYS)):
+        raise InputError(
+            f"{sites[twins[site][0]].where}: the data has this name under more than one"
+            f" {levels[-2]} at once, and this row would sum them. If they are two sites, leave its"
+            f" {levels[-2]} blank. If they are one, join the {levels[-2]}'s names in `aliases`."
+        )
 
 
 def _check_no_site_moved(named: pl.DataFrame, settings: Settings) -> None:

@@ -47,10 +47,8 @@ class Feed:
         return self.table
 
     def update(self) -> Update:
-        changed = any(sum(report.changes.values()) for report in self.reports)
-        return Update(
-            _layout(self.source, self.settings), self.rows if changed else None, self.reads
-        )
+        layout = _layout(self.source, self.settings)
+        return Update(layout, self.rows if self.reports else None, self.reads)
 
     def latest_reports(self) -> list[FileReport]:
         """The report of each file's last read, whenever that was."""
@@ -110,8 +108,8 @@ class Feed:
         if self.table is not None and self.earlier[-1].mapping == self._mapping:
             # A site whose feed has stalled may yet send its backlog.
             last = self.table.group_by(self.settings.levels).agg(pl.max("time").dt.date())["time"]
-            patience = timedelta(self.settings.forecast.inactive_after_days)
-            behind = min(day for day in last if day >= max(last) - patience)
+            oldest = max(last) - timedelta(self.settings.forecast.inactive_after_days)
+            behind = min(day for day in last if day >= oldest)
             since = min(behind, today) - timedelta(self.source.overlap_days)
         if len(table := database.fetch(self.source, since)):
             self._merge(

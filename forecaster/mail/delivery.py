@@ -10,7 +10,7 @@ import filelock
 
 from forecaster.errors import RunError
 from forecaster.mail import messages, smtp
-from forecaster.progress import log
+from forecaster.progress import log, track
 from forecaster.reporting.letters import read_letters
 from forecaster.settings.delivery import Mail
 from forecaster.store import outbox
@@ -21,7 +21,7 @@ from forecaster.templating import counted
 def write_files(folder: Path, name: str, mail: Mail, now: datetime) -> None:
     """The messages of the run called `name`, as .eml files in its `folder`."""
     (folder / "mail").mkdir(exist_ok=True)
-    for letter in read_letters(folder):
+    for letter in track(read_letters(folder), "Writing mail"):
         message = messages.report(letter, folder, name)
         identity = (name, letter.slug, letter.title)
         content = messages.addressed(message, mail.sender, letter.readers(mail), identity, now)
@@ -32,7 +32,7 @@ def queue(store: Store, folder: Path, mail: Mail, now: datetime, again: bool = F
     """Put a run's messages in the outbox, other than those already sent, unless `again`."""
     with _one_sender(store):
         sent = {item.key for item in outbox.of_run(store, folder.name) if item.state == "sent"}
-        for letter in read_letters(folder):
+        for letter in track(read_letters(folder), "Writing mail"):
             keys = [(folder.name, letter.slug, reader) for reader in letter.readers(mail)]
             if due := [key for key in keys if again or key not in sent]:
                 message = messages.report(letter, folder, folder.name)
@@ -63,7 +63,7 @@ def flush(
         try:
             if due:
                 with smtp.session(mail) as server:
-                    for item in takewhile(lambda _: not stopping(), due):
+                    for item in takewhile(lambda _: not stopping(), track(due, "Sending mail")):
                         sent += _send(server, store, item, mail.sender, now)
                         tried += 1
         except OSError as error:  # Both SMTP's errors and TLS's are of this kind.

@@ -15,7 +15,8 @@ from forecaster.models.structural import Structural, trust_in_corrections
 
 MIN_DAYS = 140
 TRAINING_DAYS = 1460
-MAX_ROWS = 40_000
+# The examples are this many rows, or in a large network, this many pairs of a day and a lead.
+ROWS, MIN_PAIRS = 40_000, 300
 LEAF_DAYS = 10
 _OPTIONS = {
     "num_iterations": 60,
@@ -43,7 +44,7 @@ class Boosted:
             raise TooLittleHistory(f"it needs {MIN_DAYS} days of history")
         structural, length = Structural.fit(history, context, None), len(history.days)
         random = np.random.default_rng([context.seed, history.issue.toordinal()])
-        pairs = max(MAX_ROWS // len(history.hierarchy.nodes), 300)
+        pairs = max(ROWS // len(history.hierarchy.nodes), MIN_PAIRS)
         leads = random.integers(1, context.horizon_days + 1, pairs)
         eves = random.integers(max(level.WARM_UP_DAYS, length - TRAINING_DAYS), length - leads)
         features, expected = _examples(history, structural, eves, leads)
@@ -80,11 +81,8 @@ def _examples(
     """Features (nodes * pairs, features) as of the end of `eves`; and the structural forecast."""
     tree, past, ahead = history.hierarchy, len(history.days), int(leads.max())
     factors = structural.calendar.factors(history, ahead)
-    signals = level.signals(history, factors[:, :past])
-    expected = (
-        level.predict(history, signals, structural.coefficients, eves, leads)
-        * factors[:, eves + leads]
-    )
+    signals = history.once(level.signals, structural.calendar)
+    expected = structural.daily(history, eves, leads)
     own = signals.features(eves, leads)
     days = history.calendar.days(history.days.first, past + ahead)
     # How the last three of the target's weekday ran against the level of their time.

@@ -30,7 +30,7 @@ _EASTER_DAYS = np.arange(-3, 3)
 Designs = list[tuple[list[int], Floats]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CalendarEffects:
     """Log effects by node: of the calendar's columns, of each weekday's recent drift, and of each
     planned event or known-ahead covariate.

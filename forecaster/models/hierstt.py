@@ -8,6 +8,7 @@ import torch
 
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.core.history import History
+from forecaster.models.hierstt_batches import plan
 from forecaster.models.hierstt_inputs import Inputs
 from forecaster.models.neural import training
 from forecaster.models.neural.hierstt import RECIPES, Network, loss
@@ -18,12 +19,7 @@ from forecaster.settings import models as settings
 
 MIN_DAYS = 140
 NIGHTLY_RATE_SHARE = 0.3
-# A compact batch holds about this many place-windows, so a step costs the same in any network.
-BATCH_PLACES = 48
-# The paper's recipe. It does not give its batch size.
-PAPER_BATCH = 32
 PAPER_PATIENCE_EPOCHS = 50
-PAPER_VALIDATION_DAYS = 140
 
 
 @dataclass(frozen=True)
@@ -90,26 +86,12 @@ def _train(
     options, recipe, panel = context.hierstt, RECIPES[context.hierstt.size], inputs.panel()
     shape = (len(panel.depths), panel.observed.shape[-1], panel.known.shape[-1], inputs.checksum())
     start = previous if previous and tuple(previous["shape"]) == shape else None
-    seed = context.seed * 1_000_000 + inputs.history.issue.toordinal()
-    random, days = np.random.default_rng(seed), len(inputs.history.days)
-    # The latest windows end in days still to come, which have no weight.
-    issues, end, held_out = np.arange(PAST_DAYS, days - 6), days, np.zeros(0, int)
-    is_paper = options.size == "paper"
-    size = PAPER_BATCH if is_paper else int(np.clip(BATCH_PLACES // len(panel.logs), 2, 32))
-    if is_paper and start is None:
-        end = days - min(PAPER_VALIDATION_DAYS, days // 4)
-        issues, held_out = issues[issues < end - 6], issues[issues >= end]
-        epochs = [random.permutation(issues) for _ in range(options.epochs)]
-        batches = [
-            part for epoch in epochs for part in np.array_split(epoch, -(-len(issues) // size))
-        ]
-    else:
-        steps = options.nightly_steps if start else options.full_steps
-        batches = list(random.choice(issues, (steps, size)))
-    used = np.unique(np.concatenate([*batches, held_out]))
+    seed, days = context.seed_for(inputs.history), len(inputs.history.days)
+    batches = plan(options, days, len(panel.logs), bool(start), np.random.default_rng(seed))
+    used = np.unique(np.concatenate([*batches.training, *batches.validation]))
     levels, starts = inputs.levels(used), torch.tensor(used, device=inputs.device)
 
-    def loss_of(batch: Ints, until: int = end) -> torch.Tensor:
+    def loss_of(batch: Ints, until: int = batches.end) -> torch.Tensor:
         rows = torch.tensor(np.searchsorted(used, batch), device=inputs.device)
         windows = panel.windows(
             starts[rows], inputs.horizon, None if levels is None else levels[rows], until
@@ -117,21 +99,19 @@ def _train(
         return loss(network(windows, panel), windows, panel, options.alpha, recipe.bend)
 
     def validation_loss() -> float:
-        parts = np.array_split(held_out, -(-len(held_out) // size))
-        return float(sum(loss_of(part, days) for part in parts))
+        return float(sum(loss_of(batch, days) for batch in batches.validation))
 
     stopping = None
-    if len(held_out):
-        stopping = training.Stopping(
-            validation_loss, len(batches) // options.epochs, PAPER_PATIENCE_EPOCHS
-        )
+    if batches.validation:
+        epoch = len(batches.training) // options.epochs
+        stopping = training.Stopping(validation_loss, epoch, PAPER_PATIENCE_EPOCHS)
     deadline = context.clock() + 60 * options.time_limit_minutes
-    with training.repeatable(seed, inputs.device, one_thread=not is_paper):
+    with training.repeatable(seed, inputs.device, one_thread=options.size != "paper"):
         network = Network(*shape[:3], recipe.size).to(inputs.device)
         if start:
             training.load_weights(network, start)
         rate = (options.learning_rate or recipe.peak_rate) * (NIGHTLY_RATE_SHARE if start else 1)
         training.train(
-            network, batches, loss_of, rate, lambda: context.clock() > deadline, stopping
+            network, batches.training, loss_of, rate, lambda: context.clock() > deadline, stopping
         )
     return network.cpu(), shape

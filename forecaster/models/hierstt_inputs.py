@@ -47,7 +47,7 @@ class Inputs:
         """(issues, places, horizon): the log level that the basis forecasts from each issue."""
         if self.basis is None:
             return None
-        signals = level.signals(self.history, self.basis.calendar.factors(self.history))
+        signals = self.history.once(level.signals, self.basis.calendar).of(slice(self.places.stop))
         eves, leads = (
             np.repeat(issues - 1, self.horizon),
             np.tile(np.arange(self.horizon) + 1, len(issues)),

@@ -10,7 +10,7 @@ import numpy as np
 
 from forecaster.core.arrays import Floats, Ints, ratio, sum_around, sum_behind
 from forecaster.core.history import History
-from forecaster.models.calendar_effects import NOISE, robustness
+from forecaster.models.calendar_effects import NOISE, CalendarEffects, robustness
 
 HALF_LIVES_DAYS = (180, 60, 20, 7, 3, 1)
 BASE = HALF_LIVES_DAYS.index(20)
@@ -24,6 +24,9 @@ WARM_UP_DAYS = 28
 # Prior standard deviation of the coefficients, and how many overlapping days make one example.
 PRIOR_SD = 0.15
 OVERLAP_DAYS = 10
+# The days overlap, so a network with more examples than this learns from every few of them.
+MAX_EXAMPLES = 60_000
+_STEPS_DAYS = (1, 3, 5, OVERLAP_DAYS)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class Signals:
     averages: Floats
     smooth: Floats
     seasoned: np.ndarray
+
+    def of(self, nodes: slice) -> "Signals":
+        return Signals(*(values[..., nodes, :] for values in vars(self).values()))
 
     def features(self, days: Ints, leads: Ints) -> Floats:
         """(nodes, pairs, features) for forecasts made at the end of `days`, at their `leads`."""
@@ -63,8 +69,9 @@ class Signals:
         return [_median(move, known) * count / (count + 1) for move in moves]
 
 
-def signals(history: History, factor: Floats) -> Signals:
+def signals(history: History, calendar: CalendarEffects) -> Signals:
     tree, counts, weight = history.hierarchy, history.filled, history.weight
+    factor = calendar.factors(history)
     exposure = factor * (counts / factor)[tree.parent]
     exposure[0] = factor[0]
     overall = ratio((counts * weight).sum(axis=1), (exposure * weight).sum(axis=1))[:, None] + 1e-9
@@ -85,32 +92,40 @@ def signals(history: History, factor: Floats) -> Signals:
     return Signals(counts, weight, exposure, np.log(averages[1:]), np.log(smooth), seasoned)
 
 
-def fit(history: History, found: Signals) -> Floats:
+def fit(found: Signals) -> Floats:
     """Coefficients (the total or a share, leads, features)."""
-    length = found.counts.shape[1]
-    coefficients = np.array([[_prior(lead, share) for lead in LEADS_DAYS] for share in (0, 1)])
-    for column, lead in enumerate(LEADS_DAYS):
-        days = np.arange(max(WARM_UP_DAYS, length - TRAINING_DAYS), length - lead)
-        if not len(days):
-            break
-        features = found.features(days, lead)
-        expected = np.exp(found.averages[BASE][:, days]) * found.exposure[:, days + lead]
-        target = (ratio(found.counts[:, days + lead], expected, 1.0) - 1).clip(max=5)
-        weight = found.weight[:, days + lead] * found.seasoned[:, days]
-        for share, rows in enumerate((slice(0, 1), slice(1, None))):
-            prior = coefficients[share, column]
-            coefficients[share, column] = _regress(
-                features[rows], target[rows], expected[rows], weight[rows], prior
-            )
-    return coefficients
+    kinds = (found.of(slice(1)), found.of(slice(1, None)))
+    return np.array(
+        [
+            [_fit_lead(nodes, lead, np.array(_prior(lead, share))) for lead in LEADS_DAYS]
+            for share, nodes in enumerate(kinds)
+        ]
+    )
+
+
+def _fit_lead(found: Signals, lead: int, prior: Floats) -> Floats:
+    nodes, length = found.counts.shape
+    days = np.arange(max(WARM_UP_DAYS, length - TRAINING_DAYS), length - lead)
+    if not len(days):
+        return prior
+    step = next((s for s in _STEPS_DAYS if nodes * len(days) <= s * MAX_EXAMPLES), OVERLAP_DAYS)
+    days = days[::step]
+    expected = np.exp(found.averages[BASE][:, days]) * found.exposure[:, days + lead]
+    target = (ratio(found.counts[:, days + lead], expected, 1.0) - 1).clip(max=5)
+    weight = step * found.weight[:, days + lead] * found.seasoned[:, days]
+    return _regress(found.features(days, np.array(lead)), target, expected, weight, prior)
 
 
 def parts(
     history: History, found: Signals, coefficients: Floats, eves: Ints, leads: Ints
 ) -> dict[str, Floats]:
-    """The terms (nodes, pairs) of each log level, as forecast at the end of `eves` for `leads`."""
+    """The terms (nodes, pairs) of each log level, as forecast at the end of `eves` for `leads`.
+
+    `found` may stop short of the lower depths.
+    """
+    is_share = np.minimum(history.hierarchy.depth[: len(found.counts)], 1)
     blend = np.array([np.interp(leads, LEADS_DAYS, unit) for unit in np.eye(len(LEADS_DAYS))])
-    by_lead = np.einsum("kl,skf->slf", blend, coefficients)[np.minimum(history.hierarchy.depth, 1)]
+    by_lead = np.einsum("kl,skf->slf", blend, coefficients)[is_share]
     recent, seasonal = np.split(
         found.features(eves, leads) * by_lead, [len(HALF_LIVES_DAYS) - 1], -1
     )
@@ -125,7 +140,7 @@ def predict(
     """(nodes, pairs) of calendar-adjusted arrivals."""
     tree = history.hierarchy
     level = np.exp(np.sum([*parts(history, found, coefficients, eves, leads).values()], axis=0))
-    for depth in range(1, tree.depths):
+    for depth in range(1, tree.depth[len(level) - 1] + 1):
         level[tree.at(depth)] *= level[tree.parent[tree.at(depth)]]
     return np.asarray(level)
 

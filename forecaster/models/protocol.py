@@ -30,6 +30,9 @@ class Context:
     clock: Callable[[], float]
     lightgbm: Trees = field(default_factory=Trees)
 
+    def seed_for(self, history: History) -> int:
+        return self.seed * 1_000_000 + history.issue.toordinal()
+
 
 class Model(Protocol):
     """A class whose instances are fitted. It does no I/O, and ranges are not its business."""

@@ -1,7 +1,6 @@
 """A level, times the calendar, times the hour of the day."""
 
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -23,8 +22,8 @@ class Structural:
 
     @classmethod
     def fit(cls, history: History, context: Context, previous: State | None) -> Self:
-        profile = hour_profile.fit(history) if context.unit == "hour" else None
-        return cls(*fit_days(history), profile)
+        profile = history.once(hour_profile.fit) if context.unit == "hour" else None
+        return cls(*history.once(fit_days), profile)
 
     @classmethod
     def restore(cls, state: State, context: Context) -> Self:
@@ -45,16 +44,15 @@ class Structural:
     def daily(self, history: History, eves: Ints, leads: Ints) -> Floats:
         """(nodes, pairs): arrivals as forecast at the end of the days `eves`, at their `leads`."""
         factors = self.calendar.factors(history, int(leads.max()))
-        signals = level.signals(history, factors[:, : len(history.days)])
+        signals = history.once(level.signals, self.calendar)
         levels = level.predict(history, signals, self.coefficients, eves, leads)
         return np.asarray(levels * factors[:, eves + leads])
 
 
-@lru_cache(maxsize=2)
 def fit_days(history: History) -> tuple[CalendarEffects, Floats]:
     """The calendar's effects and the level's coefficients. Several models build on one fit."""
     calendar = calendar_effects.fit(history)
-    return calendar, level.fit(history, level.signals(history, calendar.factors(history)))
+    return calendar, level.fit(history.once(level.signals, calendar))
 
 
 def trust_in_corrections(expected: Floats) -> Floats:

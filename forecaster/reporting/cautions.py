@@ -14,8 +14,8 @@ RECENT_SHIFT_DAYS = 28
 
 
 def sites_under(outlook: Outlook, place: Node) -> list[int]:
-    sites = outlook.history.hierarchy.sites
-    return [row for row, site in enumerate(sites) if site[: len(place)] == place]
+    rows = outlook.history.hierarchy.sites_under(place)
+    return list(range(rows.start, rows.stop))
 
 
 def complete_through(outlook: Outlook, place: Node) -> date:
@@ -92,8 +92,11 @@ def plans(outlook: Outlook, place: Node) -> list[str]:
     here = np.isin(np.arange(len(tree.sites)), sites_under(outlook, place))[:, None]
     found = []
     for event in history.plans.events:
-        covered = (event.covers(tree, days) & here)[tree.site_of]
-        if not covered.any() or event.kind == "ignore":
+        if event.kind == "ignore" or event.last < history.issue:
+            continue
+        marked = np.zeros((len(tree.sites), len(days)), bool)
+        marked[event.cells(tree, days)] = True
+        if not (covered := (marked & here)[tree.site_of]).any():
             continue
         where = tree.label(event.place) if event.place else "Every site"
         when = day(event.first) + (f" to {day(event.last)}" if event.last > event.first else "")

@@ -1,5 +1,6 @@
 """What has changed since the last report."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.reporting.as_issued import by_site, site_key
 from forecaster.staffing.outlook import Outlook
+from forecaster.staffing.planner import UNCOVERED
 from forecaster.store.issued import Issue
 from forecaster.templating import counted, day
 
@@ -25,12 +27,11 @@ class Changes:
 
     def lines(self, sites: list[int], shifts: list[Row]) -> list[str]:
         """For these sites, and their `shifts` of the next seven days."""
+        pairs = [(row, self._then(row)) for row in shifts if row["short"] is not None]
         changed = [
             (row, then)
-            for row in shifts
-            if (then := self._then(row))
-            and (then["short"] or 0) != (row["short"] or 0)
-            and row["short"] is not None
+            for row, then in (*pairs, *self._now_covered(sites, shifts))
+            if then and (then["short"] or 0) != row["short"]
         ]
         if len(sites) > 1:
             found = _summary(changed)
@@ -44,10 +45,9 @@ class Changes:
         return [*self._arrivals(sites), *found]
 
     def _arrivals(self, sites: list[int]) -> list[str]:
-        history, forecast = self.outlook.history, self.outlook.forecast
-        ago = (history.issue - self.last.date).days
+        ago = (self.outlook.history.issue - self.last.date).days
         then = self._means[sites, ago : ago + 7]
-        now = history.hierarchy.by_site(forecast.daily[:, : then.shape[1]])[sites]
+        now = self._by_site[sites, : then.shape[1]]
         was, expected = np.nansum(then), now[np.isfinite(then)].sum()
         if not was:
             return []
@@ -72,10 +72,33 @@ class Changes:
     def _site(self, row: Row) -> tuple[str, ...]:
         return tuple(row[level] for level in self.outlook.history.hierarchy.levels)
 
+    def _key(self, row: Row) -> tuple[str, float, str, str]:
+        return (site_key(self._site(row)), row["start"].timestamp(), row["shift"], row["role"])
+
     def _then(self, row: Row) -> Row | None:
-        return self._shifts.get(
-            (site_key(self._site(row)), row["start"].timestamp(), row["shift"], row["role"])
-        )
+        """Hours that no shift covers have a row only while they are short."""
+        return self._shifts.get(self._key(row), {"short": 0} if row["shift"] == UNCOVERED else None)
+
+    def _now_covered(self, sites: list[int], shifts: list[Row]) -> Iterator[tuple[Row, Row]]:
+        """The last report's uncovered hours that this one's `shifts` span, and no longer have."""
+        if not shifts or not self._uncovered:
+            return
+        tree, keys = self.outlook.history.hierarchy, set(map(self._key, shifts))
+        here = {site_key(tree.sites[site]): tree.sites[site] for site in sites}
+        now, last = self.outlook.history.now, max(row["date"] for row in shifts)
+        for key, then in self._uncovered.items():
+            start = then["start"].astimezone(now.tzinfo)
+            if key[0] in here and key not in keys and now <= start and start.date() <= last:
+                place = dict(zip(tree.levels, here[key[0]], strict=True))
+                yield then | place | {"date": start.date(), "short": 0}, then
+
+    @cached_property
+    def _uncovered(self) -> dict[tuple[str, float, str, str], Row]:
+        return {key: row for key, row in self._shifts.items() if row["shift"] == UNCOVERED}
+
+    @cached_property
+    def _by_site(self) -> Floats:
+        return self.outlook.history.hierarchy.by_site(self.outlook.forecast.daily)
 
     @cached_property
     def _means(self) -> Floats:

@@ -116,16 +116,14 @@ class Edition:
         return self.heading(place) | {
             "headline": self._headline(days[0], shifts),
             "plans": cautions.plans(outlook, place.node),
-            "days": days,
+            "days": [vars(one) for one in days],
             "week_ranges": outlook.ranges.weekly[node][:, [P10, P90]].tolist(),
-            "has_roster": any(
-                s["rostered"] is not None and s["shift"] != UNCOVERED for s in shifts
-            ),
+            "has_roster": has_roster(shifts),
             "unrostered": unrostered(shifts),
             "unusual": self.unusual.lines(node),
             "changes": self.changes and self.changes.lines(sites, shifts),
             "changes_since": self.changes and self.changes.last.date,
-            "track": self.track.weeks(sites),
+            "track": [vars(week) for week in self.track.weeks(sites)],
             "track_kind": self.track.kind,
             "track_lead": self.track.longest_lead(),
             "weights": forecast.weights,
@@ -136,7 +134,7 @@ class Edition:
     def _headline(self, first: DayForecast, shifts: list[Values]) -> str:
         if short := self.short_shifts(shifts):
             return f"{counted(short, 'shift')} short in the next 7 days"
-        if any(shift["rostered"] is not None for shift in shifts):
+        if has_roster(shifts):
             unchecked = sum(unrostered(shifts).values())
             if unchecked:
                 return f"no rostered shift short in the next 7 days, and {unchecked} not checked"
@@ -173,6 +171,10 @@ class Edition:
             earlier=np.where((scored == actual) & (mean > 0), mean, np.nan),
             holidays=tuple(np.flatnonzero(days.is_holiday) - past),
         )
+
+
+def has_roster(shifts: list[Values]) -> bool:
+    return any(s["rostered"] is not None and s["shift"] != UNCOVERED for s in shifts)
 
 
 def unrostered(shifts: list[Values]) -> dict[str, int]:

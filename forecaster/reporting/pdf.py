@@ -22,14 +22,16 @@ class _OwnAssets(plutoprint.ResourceFetcher):
     def fetch_url(self, url: str) -> plutoprint.ResourceData:
         if url.startswith("data:"):
             return super().fetch_url(url)
-        return plutoprint.ResourceData(_font(url) if url in _FONTS else b"")
+        return _font(url) if url in _FONTS else plutoprint.ResourceData(b"")
 
 
 @cache
-def _font(url: str) -> bytes:
-    spec = find_spec("matplotlib")  # Importing it would take longer than a PDF does.
+def _font(url: str) -> plutoprint.ResourceData:
+    """Read by the library itself: it may free a font after Python has ended, which would crash."""
+    spec = find_spec("matplotlib")  # `send` has no need to import it.
     assert spec and spec.origin
-    return (Path(spec.origin).parent / "mpl-data/fonts/ttf" / _FONTS[url]).read_bytes()
+    path = Path(spec.origin).parent / "mpl-data/fonts/ttf" / _FONTS[url]
+    return plutoprint.ResourceFetcher().fetch_url(path.as_uri())
 
 
 def to_pdf(html: str) -> bytes:

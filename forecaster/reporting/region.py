@@ -7,7 +7,7 @@ import numpy as np
 from forecaster.core.hierarchy import Node
 from forecaster.core.ranges import P10, P90
 from forecaster.reporting import cautions, charts
-from forecaster.reporting.content import WEEK_DAYS, Edition, Values, unrostered
+from forecaster.reporting.content import WEEK_DAYS, Edition, Values, has_roster, unrostered
 from forecaster.reporting.places import Place
 from forecaster.templating import counted, day
 
@@ -54,7 +54,7 @@ def content(edition: Edition, place: Place, slugs: dict[Node, str]) -> Values:
 def _row(edition: Edition, node: Node, shifts: list[Values], slugs: dict[Node, str]) -> Values:
     """A place's next seven days, and its busy days over the whole horizon."""
     tree, unusual = edition.outlook.history.hierarchy, edition.unusual
-    row, rostered = tree.index[node], any(s["rostered"] is not None for s in shifts)
+    row, short = tree.index[node], edition.short_shifts(shifts)
     peak = int(unusual.change[row].argmax())
     return {
         "name": node[-1] if node else "",
@@ -64,7 +64,7 @@ def _row(edition: Edition, node: Node, shifts: list[Values], slugs: dict[Node, s
         "days": edition.week_of(node),
         "changes": unusual.change[row, :WEEK_DAYS].tolist(),
         "signs": unusual.sign[row, :WEEK_DAYS].tolist(),
-        "short": edition.short_shifts(shifts) if rostered else None,
+        "short": short if short or has_roster(shifts) else None,
         "unchecked": bool(unrostered(shifts)),
         "first_short": min((s["date"] for s in shifts if s["short"]), default=None),
         "hours_short": sum(s["hours_short"] or 0 for s in shifts),

@@ -8,7 +8,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.core.ranges import P10, P90
 from forecaster.reporting.charts import Chart
-from forecaster.reporting.content import Edition, Values
+from forecaster.reporting.content import Edition, Values, has_roster
 from forecaster.reporting.places import Place
 from forecaster.settings.staffing import Rules
 from forecaster.staffing.outlook import Outlook, Staffing
@@ -35,6 +35,7 @@ def content(edition: Edition, place: Place) -> Values:
     mix = [(path[-1], edition.week_of(path)) for path in tree.series[rows] if tree.category]
     values |= {
         "category": tree.category,
+        "chart_hours": min(CHART_HOURS, edition.settings.forecast.hours),
         "mix": mix,
         "week": edition.week_of(place.node),
         "actions": [],
@@ -55,7 +56,7 @@ def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Valu
         | {
             "name": name,
             "plural": rules.plural(name),
-            "rostered": any(s["role"] == name and s["rostered"] is not None for s in shifts),
+            "rostered": has_roster([s for s in shifts if s["role"] == name]),
             "ratios": [
                 (path[-1], ratio)
                 for path, ratio in zip(

@@ -74,9 +74,9 @@ class Track:
     def latest(self, sites: list[int]) -> Floats:
         """(forecast, planners', actual, sites scored; DAYS): each day's last forecast, summed."""
         columns = last_of_each(self.day)
-        values = (self.mean, self.planners, self.actual, np.isfinite(self.actual))
-        found = np.zeros((len(values), DAYS))
-        found[:, self.day[columns]] = [np.nansum(v[sites][:, columns], axis=0) for v in values]
+        values = [v[sites][:, columns] for v in (self.mean, self.planners, self.actual)]
+        found = np.zeros((4, DAYS))
+        found[:, self.day[columns]] = np.nansum([*values, np.isfinite(values[-1])], axis=1)
         return found
 
     def longest_lead(self) -> int:

@@ -1,6 +1,7 @@
 """A place's shifts as a spreadsheet."""
 
 import io
+from datetime import datetime
 
 import polars as pl
 import xlsxwriter
@@ -24,30 +25,34 @@ _COLUMNS = {
     "hour_profile": ("Hourly pattern", 11, "@"),
     "stays": ("Stays", 10, "@"),
 }
-_TEXT_STAYS_TEXT = {"strings_to_formulas": False, "strings_to_urls": False}
+_DAY_ZERO = datetime(1899, 12, 30)
 
 
 def workbook(shifts: pl.DataFrame, notes: list[str]) -> bytes:
     """The `notes` go above the table, one to a row."""
     levels = shifts.columns[1 : shifts.columns.index("date")]
     columns = {level: (level.capitalize(), 22, "@") for level in levels} | _COLUMNS
-    local = pl.col("start", "end").dt.replace_time_zone(None)
+    # As a spreadsheet's own numbers, which are written far sooner than dates are.
+    table = shifts.with_columns(
+        (pl.col("date") - _DAY_ZERO).dt.total_days(),
+        (pl.col("start", "end").dt.replace_time_zone(None) - _DAY_ZERO).dt.total_minutes() / 1440,
+    )
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True} | _TEXT_STAYS_TEXT) as book:
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         sheet, top = book.add_worksheet("Shifts"), len(notes) + 1
         for row, note in enumerate(notes):
             sheet.write_string(row, 0, note, book.add_format({"bold": row == 0}))
         heading = book.add_format({"bold": True, "text_wrap": True, "bottom": 1, "valign": "top"})
-        table = shifts.with_columns(local)
         for column, (name, (title, width, form)) in enumerate(columns.items()):
             style = book.add_format(
                 {"num_format": form, "align": "left" if name == "date" or form == "@" else "right"}
             )
             sheet.set_column(column, column, width)
             sheet.write_string(top, column, title, heading)
-            write = sheet.write_string if form == "@" else sheet.write
+            write = sheet.write_string if form == "@" else sheet.write_number
             for row, value in enumerate(table[name].to_list(), top + 1):
-                write(row, column, value, style)
+                if value is not None:
+                    write(row, column, value, style)
         last = (top + len(table), len(columns) - 1)
         short = xlsxwriter.utility.xl_rowcol_to_cell(
             top + 1, list(columns).index("short"), col_abs=True

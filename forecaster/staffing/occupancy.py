@@ -92,7 +92,7 @@ def _recent_arrivals(history: History, forecast: Forecast) -> tuple[Floats, Ints
     columns = np.arange(len(hours) - MAX_STAY_HOURS, len(hours))
     day, clock = hours.day[columns.clip(0)], hours.clock[columns % len(hours)]
     kind = hour_profile.acts_like(history)[tree.series_rows, day]
-    profile = hour_profile.fit(history)[tree.series_rows][
+    profile = history.once(hour_profile.fit)[tree.series_rows][
         np.arange(len(kind))[:, None], kind, clock
     ]
     is_open = ~history.plans.closed_hours(tree, history.days, hours)[:, columns.clip(0)]

@@ -20,7 +20,7 @@ from forecaster.core.tables import (
     weekly_table,
 )
 from forecaster.forecasting.explain import explain
-from forecaster.progress import in_threads
+from forecaster.parallel import in_threads
 from forecaster.settings import Settings
 from forecaster.settings.staffing import Rules
 from forecaster.staffing.crowding import crowding

@@ -100,14 +100,13 @@ def _belief(stays: pl.DataFrame, site_of: Ints) -> Floats:
     site = site_of[stays["series"].to_numpy()]
     minutes, settled, left = (stays[name].to_numpy() for name in ("minutes", "settled", "left"))
     belief = np.ones(len(stays))
-    for one in np.unique(site[settled & ~left]):
-        here = site == one
-        finished, unrecorded = (
-            np.sort(minutes[here & settled & left]),
-            (here & settled & ~left).sum(),
-        )
-        longer = len(finished) - np.searchsorted(finished, minutes[here & ~left])
-        belief[here & ~left] = longer / (longer + unrecorded)
+    order = np.argsort(site, kind="stable")
+    for here in np.split(order, np.flatnonzero(np.diff(site[order])) + 1):
+        still_open = here[~left[here]]
+        if unrecorded := settled[still_open].sum():
+            finished = np.sort(minutes[here[settled[here] & left[here]]])
+            longer = len(finished) - np.searchsorted(finished, minutes[still_open])
+            belief[still_open] = longer / (longer + unrecorded)
     return belief
 
 
@@ -122,6 +121,8 @@ def _stays(history: History) -> pl.DataFrame:
     minutes = (departure.fill_null(log_end) - arrival).dt.total_seconds() / 60
     hours_ago = (now - arrival).dt.total_microseconds() / 3.6e9
     recent = history.visits.filter(arrival >= now - timedelta(LEARN_FROM_DAYS))
+    # Sorted, so that sums do not depend on the order of a file's rows.
+    recent = recent.sort("arrival", "departure")
     return recent.with_columns(site=site).select(
         "series",
         hours_ago=hours_ago,

@@ -49,10 +49,11 @@ class Cache:
         if self.folder is None:
             self.held[name] = arrays
             return arrays
-        self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{name}.{os.getpid()}.draft"
-        draft.write_bytes(save(arrays))
-        draft.replace(self.folder / name)
+        with suppress(OSError):  # A full disk must not pass for a model that failed.
+            self.folder.mkdir(parents=True, exist_ok=True)
+            draft = self.folder / f"{name}.{os.getpid()}.draft"
+            draft.write_bytes(save(arrays))
+            draft.replace(self.folder / name)
         return arrays
 
     def prune(self, now: datetime) -> None:

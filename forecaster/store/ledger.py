@@ -65,7 +65,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Update:
-    """A source's new reads, and its whole table if they changed it."""
+    """A source's new reads, and its whole table if any was merged into it."""
 
     layout: str
     table: "pl.DataFrame | None"

@@ -52,4 +52,4 @@ def test_input_past_a_limit_is_refused_without_being_loaded(project, what):
     assert result.returncode == 2
     assert "past the limit of" in result.stderr and f" {what}." in result.stderr
     assert int(result.stdout) < 1_000_000  # In kB.
-    assert not project.store_contents()
+    assert not any(project.store_contents().values())

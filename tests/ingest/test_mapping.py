@@ -58,10 +58,8 @@ def test_a_declared_scale_joins_its_spellings_and_sets_ratios(project):
     project.init(daily_csv(sites=("Red", "1 - Immediate", "Blue")).replace("site", "triage"))
 
     def needed():
-        return (
-            pl.read_parquet(project.run(ISSUE, "--no-email") / "staffing.parquet")["needed"].mean()
-            - 2
-        )
+        shifts = pl.read_parquet(project.run(ISSUE, "--no-email") / "staffing.parquet")
+        return shifts.filter(role="nurse")["needed"].mean() - 2
 
     undeclared = needed()
     project.edit("# triage_scale", "triage_scale")

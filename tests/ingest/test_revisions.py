@@ -231,7 +231,7 @@ def test_rows_in_another_order_give_the_same_run(tmp_path):
         project.init(log)
         folder = project.run("2023-02-01", "--no-email")
         outputs.append({path.name: path.read_text() for path in folder.glob("*.csv")})
-    assert len(outputs[0]) == 5 and outputs[0] == outputs[1]
+    assert len(outputs[0]) == 6 and outputs[0] == outputs[1]
 
 
 def test_files_chosen_by_the_date_of_discharge_add_up(project):
@@ -257,3 +257,30 @@ def test_a_log_that_has_lost_its_header_shows_no_cell(project):
     project.init(VISITS)
     project.write("Secret Name,9430000000,01Feb2023:00:17:00,Riverside\n" * 3)
     assert "Secret" not in project.cli("ingest", code=2).output
+
+
+def test_late_entries_add_to_a_log_that_has_dates_alone(project):
+    log = VISITS.select("visit_id", "site", date=pl.col("arrival").dt.date())
+    is_late = pl.col("visit_id") % 500 == 0
+    project.write(log.filter(~is_late), "drop/a.csv")
+    project.init_path("drop")
+    project.cli("ingest")
+    project.write(log.filter(is_late), "drop/b.csv")
+    assert project.history()["count"].sum() == len(log)
+
+
+def counts_every(period):
+    time = pl.col("arrival").dt.truncate(period)
+    return VISITS.group_by("site", time=time).len("arrivals").sort("time")
+
+
+def test_two_files_may_share_an_hour_and_whole_hours_replace_their_parts(project):
+    quarters = counts_every("15m")
+    is_early = pl.col("time") < quarters["time"].max().replace(day=20, hour=12, minute=30)
+    project.write(quarters.filter(is_early), "drop/a.csv")
+    project.init_path("drop")
+    project.cli("ingest")
+    project.write(quarters.filter(~is_early), "drop/b.csv")
+    assert project.history()["count"].sum() == len(VISITS)
+    project.write(counts_every("1h").filter(pl.col("time").dt.day() > 25), "drop/c.csv")
+    assert project.history()["count"].sum() == len(VISITS)

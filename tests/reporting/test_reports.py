@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from forecaster.cli import main
-from forecaster.reporting import reports
+from forecaster.reporting import render
 from tests.project import daily_csv
 
 
@@ -152,7 +152,7 @@ def test_a_short_shift_heads_the_report_and_the_next_says_what_changed(project):
 
 
 def test_the_track_record_is_of_the_forecasts_as_they_were_issued(project, monkeypatch):
-    monkeypatch.setattr(reports, "to_pdf", lambda html: b"")
+    monkeypatch.setattr(render, "to_pdf", lambda html: b"")
     project.init(daily_csv(days=67, sites="A"))
     project.edit("# days = 28", "days = 7\npaths = 200")
     days = [date(2023, 3, 10) + timedelta(n) for n in range(8)]
@@ -228,7 +228,7 @@ def test_a_failed_rerun_leaves_the_last_output_whole(project, monkeypatch):
     def full_disk(html):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(reports, "to_pdf", full_disk)
+    monkeypatch.setattr(render, "to_pdf", full_disk)
     project.run("2023-03-03", model="weekday-mean", code=1)
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
     assert list(folder.parent.iterdir()) == [folder]

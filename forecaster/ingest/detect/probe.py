@@ -38,9 +38,13 @@ class Probe:
     hints: Hints
 
     @cached_property
+    def sampled(self) -> pl.Series:
+        """The positions of the rows in `sample`."""
+        return pl.int_range(0, len(self.table), -(-len(self.table) // _SAMPLE_ROWS), eager=True)
+
+    @cached_property
     def sample(self) -> Table:
-        step = -(-len(self.table) // _SAMPLE_ROWS)
-        return replace(self.table, cells=self.table.cells.gather_every(step))
+        return replace(self.table, cells=self.table.cells[self.sampled])
 
     def given(self, role: str) -> list[str]:
         """The headers of this table that the user gave this role."""
@@ -87,4 +91,4 @@ class Probe:
 
 def has_clock(wall: pl.Series) -> bool:
     """Dates may come with a midnight, in summer and in winter time."""
-    return wall.drop_nulls().dt.time().n_unique() > 2
+    return wall.drop_nulls().unique().dt.time().n_unique() > 2

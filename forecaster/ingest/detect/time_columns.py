@@ -5,6 +5,7 @@ import polars as pl
 from forecaster.errors import InputError
 from forecaster.ingest import numbers, times
 from forecaster.ingest.detect.probe import NEEDED, Probe, has_clock
+from forecaster.ingest.table import Table
 
 _MONTH = r"(?i)^(\d{4}[-/m]\d\d?|\d\d?/\d{4}|[a-z]{3,9}[ -]\d{2,4})$"
 
@@ -31,7 +32,8 @@ def departure(probe: Probe, time: list[str]) -> list[str]:
 
 def hours_end(probe: Probe, time: list[str]) -> bool:
     """Whether hours run from 1 to 24."""
-    hours = probe.table.text(time[-1]).str.extract(r"(?:^|[ T])(\d\d?)(?::00){0,2}$").cast(pl.Int64)
+    distinct = probe.table.column(time[-1]).unique().cast(pl.String).str.strip_chars()
+    hours = distinct.str.extract(r"(?:^|[ T])(\d\d?)(?::00){0,2}$").cast(pl.Int64)
     return (hours.min(), hours.max()) == (1, 24)
 
 
@@ -39,11 +41,16 @@ def repeating_the_time(probe: Probe, wall: pl.Series) -> list[str]:
     """Columns that hold a part of the time again. A site may well be called Dia or Mes."""
     clock = wall.dt
     parts = {"year": clock.year(), "month": clock.month(), "day": clock.day(), "hour": clock.hour()}
+
+    def is_equal(table: Table, header: str, values: pl.Series) -> bool:
+        return bool(numbers.counts(table.text(header)).eq(values).fill_null(False).all())
+
     return [
         header
         for role, values in parts.items()
         for header in probe.named(role)
-        if (numbers.counts(probe.table.text(header)) == values).fill_null(False).mean() == 1
+        if is_equal(probe.sample, header, values.gather(probe.sampled))
+        and is_equal(probe.table, header, values)
     ]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from forecaster.core.arrays import Floats
 from forecaster.models.hourly import trees
 from forecaster.models.hourly.features import features
-from forecaster.models.hourly.learner import Learner, seed_of, two_phases
+from forecaster.models.hourly.learner import Learner, two_phases
 from forecaster.models.hourly.panel import Panel
 from forecaster.models.protocol import Context, State
 
@@ -22,7 +22,7 @@ _OPTIONS = {
 class HourlyBoosted(Learner):
     @classmethod
     def learn(cls, panel: Panel, context: Context, previous: State | None) -> State:
-        seed, hours = seed_of(panel, context), panel.period()
+        seed, hours = context.seed_for(panel.history), panel.period()
         count = min(MAX_ROWS, len(panel.nodes) * len(hours))
         examples = panel.sample(np.random.default_rng(seed), count, hours)
         rows = trees.Rows(features(panel, examples, context.hourly), *panel.outcomes(examples))

@@ -11,7 +11,7 @@ import numpy as np
 
 from forecaster.core.arrays import Floats, Ints, ratio
 from forecaster.models.hourly import features, networks, trees
-from forecaster.models.hourly.learner import Learner, seed_of, two_phases
+from forecaster.models.hourly.learner import Learner, two_phases
 from forecaster.models.hourly.panel import LEADS, Examples, Panel, draw_leads
 from forecaster.models.neural import across_sites, timesnet
 from forecaster.models.protocol import Context, State
@@ -138,7 +138,7 @@ class _Layers:
         return self.site_job().run(self.state, self._at_sites(times))
 
     def grow_trees(self, hours: range) -> State:
-        random = np.random.default_rng(seed_of(self.panel, self.context))
+        random = np.random.default_rng(self.context.seed_for(self.panel.history))
         times = self._times(random, min(TREE_ROWS, len(hours)), hours)
         total, sites = self.total(times), self.by_site(times)
         held_out = times.hour >= np.quantile(times.hour, len(two_phases(hours)[0]) / len(hours))

@@ -77,9 +77,5 @@ def asymmetric(misses: Floats, penalty: float) -> Floats:
     return np.where(misses > 0, penalty, 1.0)
 
 
-def seed_of(panel: Panel, context: Context) -> int:
-    return context.seed * 1_000_000 + panel.history.issue.toordinal()
-
-
 def _basis(structural: Structural, context: Context) -> Structural | None:
     return structural if context.hourly.reads == "structural" else None

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from forecaster.core.arrays import Floats
-from forecaster.models.hourly.learner import seed_of, two_phases
+from forecaster.models.hourly.learner import two_phases
 from forecaster.models.hourly.panel import Examples, Panel
 from forecaster.models.neural import training
 from forecaster.models.protocol import Context, State
@@ -62,7 +62,7 @@ class _Trainer:
     deadline: float
 
     def fit(self, hours: range, previous: State | None) -> State:
-        options, seed = self.context.hourly, seed_of(self.panel, self.context)
+        options, seed = self.context.hourly, self.context.seed_for(self.panel.history)
         random = np.random.default_rng(seed)
         with training.repeatable(seed, self.device):
             if previous:

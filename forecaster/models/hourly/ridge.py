@@ -7,7 +7,7 @@ from sklearn import linear_model
 
 from forecaster.core.arrays import Floats
 from forecaster.models.hourly.features import features
-from forecaster.models.hourly.learner import Learner, asymmetric, seed_of, two_phases
+from forecaster.models.hourly.learner import Learner, asymmetric, two_phases
 from forecaster.models.hourly.panel import LEADS, Examples, Panel
 from forecaster.models.protocol import Context, State
 from forecaster.settings.models import Hourly
@@ -23,7 +23,7 @@ class Ridge(Learner):
 
     @classmethod
     def learn(cls, panel: Panel, context: Context, previous: State | None) -> State:
-        random = np.random.default_rng(seed_of(panel, context))
+        random = np.random.default_rng(context.seed_for(panel.history))
         hours = panel.period()
         cells = len(panel.nodes) * len(hours)
         bands, importance = [], []
