@@ -8,8 +8,10 @@ import json
 import shutil
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from datetime import date, timedelta
+from multiprocessing import get_context
 from pathlib import Path
 
 import click
@@ -51,6 +53,12 @@ def write_network(folder, sites):
     time.sleep(SETTLE_SECONDS)
 
 
+def apart(function, *arguments):
+    """In a process of its own, so that this one holds no memory while the others are timed."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
+
+
 def timed(name, command, folder):
     """Prints and returns the seconds. Memory is the peak over the process and its workers."""
     started, peak = time.perf_counter(), 0
@@ -76,7 +84,7 @@ def timed(name, command, folder):
 @click.option("--others", is_flag=True, help="Also time the other commands.")
 def main(folder, sites, peer_python, peer, others):
     folder = folder.absolute()
-    write_network(folder, sites)
+    apart(write_network, folder, sites)
 
     def forecaster(name, *words):
         return timed(name, [sys.executable, "-m", "forecaster", *map(str, words)], folder)

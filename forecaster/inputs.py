@@ -46,6 +46,11 @@ class Inputs:
         """Store what was read. The caller holds the store's lock."""
         self.store.commit([feed.update() for feed in self.feeds if feed.reads])
 
+    def release_rows(self) -> None:
+        """Once they are stored and in the `record`, as they take far more memory than it does."""
+        for feed in self.feeds:
+            feed.table = None
+
     def log_files(self) -> None:
         for report in self.files:
             log.info("%s", report)

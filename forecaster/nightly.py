@@ -85,6 +85,7 @@ def _write_output(settings: Settings, request: Request, store: Store, folder: Pa
         names = map(history.hierarchy.label, history.hierarchy.sites)
         incidents.raise_if_late(store, settings, dict(zip(names, history.stale_days, strict=True)))
     loaded.commit()
+    loaded.release_rows()
     loaded.log_files()
     timings.done("ingest")
     train(members, history, request.models)

@@ -82,8 +82,9 @@ def _claim(rows: pl.DataFrame, series: Series, hours: Hours) -> Claim:
     rows = (
         rows.lazy()
         .join(numbering.lazy(), keys, nulls_equal=True, maintain_order="left")
-        .drop(*keys, "file", "digest")
         .with_columns(column=column)
+        .drop(*keys, "file", "digest")
+        .drop("id", strict=False)
         .collect(engine="streaming")
     )
     columns = rows["column"].to_numpy()

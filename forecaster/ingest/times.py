@@ -34,12 +34,12 @@ _RIVAL_SHARE = 0.02
 def parse(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
     """Columns `wall` (the time as written, null if unreadable) and `offset` (minutes, or null)."""
     if isinstance(text.dtype, pl.Datetime):
-        wall, shift = pl.first().dt.replace_time_zone(None), pl.lit(None, pl.Duration)
+        time = pl.first().dt.cast_time_unit("us")
+        wall, shift = time.dt.replace_time_zone(None), pl.lit(None, pl.Duration)
         if text.dtype.time_zone:
-            shift = pl.first().dt.base_utc_offset() + pl.first().dt.dst_offset()
-        return text.to_frame().select(
-            wall=wall.dt.cast_time_unit("us"), offset=shift.dt.total_minutes()
-        )
+            shift = wall - time.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        parsed = text.to_frame().lazy().select(wall=wall, offset=shift.dt.total_minutes())
+        return parsed.collect(engine="streaming")
     sample = next((cell for cell in text.head(100) if cell), "")
     rest = text
     plain = pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
@@ -120,13 +120,15 @@ def instants(parsed: pl.DataFrame, zone: str) -> pl.Series:
         return wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
     wall = pl.col("wall")
+    utc = (wall - pl.duration(minutes="offset")).dt.replace_time_zone("UTC")
+    if not parsed["offset"].null_count():
+        return parsed.select(utc.dt.convert_time_zone(zone)).to_series()
     found = parsed.lazy().select(local(wall)).collect(engine="streaming").to_series()
     if len(skipped := (found.is_null() & parsed["wall"].is_not_null()).arg_true()):
         later = parsed[skipped].select(local(wall + pl.duration(hours=1))).to_series()
         found = found.scatter(skipped, later)
     if not parsed["offset"].count():
         return found
-    utc = (wall - pl.duration(minutes="offset")).dt.replace_time_zone("UTC")
     return parsed.select(pl.coalesce(utc.dt.convert_time_zone(zone), found)).to_series()
 
 

@@ -12,6 +12,7 @@ from forecaster.ingest.detect import vocabulary
 from forecaster.ingest.detect.probe import CATEGORIES, LEVELS, Hints
 from forecaster.ingest.detect.source import detect
 from forecaster.ingest.table import FILE
+from forecaster.progress import log
 from forecaster.templating import render
 
 
@@ -24,6 +25,7 @@ def settings_text(
     for path in paths:
         if not (found := folders.list_files(path)):
             raise InputError(f"There is no CSV, Excel or Parquet file at {path}.")
+        log.info("Looking at %s.", found[-1])
         table = files.read_table(found[-1], hints.sheets)
         headers.update(table.headers)
         name = path.name.partition(".")[0].strip("*?-_ ") or path.absolute().parent.name or "source"
