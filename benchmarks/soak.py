@@ -89,7 +89,7 @@ def soak(project, nights):
     project.edit("# days = 28", "days = 7\npaths = 200\nblend = { structural = 1 }")
     project.edit("# updates = [12, 18]", "keep_days = 30")
     hours = np.random.default_rng(0).choice(EXTRACT_HOURS, nights, p=EXTRACT_CHANCES)
-    now, daemon = CALENDAR.midnight(FIRST_NIGHT).astimezone(UTC), None
+    now, daemon, received = CALENDAR.midnight(FIRST_NIGHT).astimezone(UTC), None, []
 
     def new_daemon():
         def start(config, options):
@@ -101,11 +101,11 @@ def soak(project, nights):
         for night in range(nights):
             today, inbox.down = FIRST_NIGHT + timedelta(night), night in MAIL_DOWN
             extract = counts.filter(day == today - timedelta(1))
+            comes = CALENDAR.midnight(today) + timedelta(hours=int(hours[night]))
             while now < CALENDAR.midnight(today + timedelta(1)):
-                if extract is not None and now >= CALENDAR.midnight(today) + timedelta(
-                    hours=int(hours[night])
-                ):
-                    extract = project.write(extract, f"data/{today}.csv") and None
+                if extract is not None and now >= comes:
+                    project.write(extract, f"data/{today}.csv")
+                    extract = None
                 if night in HOST_DOWN:
                     daemon = None
                 else:
@@ -115,7 +115,8 @@ def soak(project, nights):
                         daemon.tick()
                     daemon.retry_mail()
                 now += timedelta(minutes=20)
-            inbox.received[:] = [(to, {"Message-ID": m["Message-ID"]}) for to, m in inbox.received]
+            received += [(to, str(message["Message-ID"])) for to, message in inbox.received]
+            inbox.received.clear()
             if (night + 1) % 50 == 0:
                 sizes = {
                     name: round(megabytes(project.folder / name), 1)
@@ -130,9 +131,9 @@ def soak(project, nights):
         name for (name,) in store.select("SELECT name FROM runs WHERE outcome = 'done'")
     ) == Counter(up)
     assert not store.select("SELECT detail FROM runs WHERE outcome = 'failed'")
-    reports = [m["Message-ID"] for to, m in inbox.received if to == "all@example.org"]
+    reports = [identity for to, identity in received if to == "all@example.org"]
     assert len(reports) == len(set(reports)) == len(up)
-    print(f"{len(up)} dates up, as many runs and reports; {len(inbox.received) - len(up)} alerts")
+    print(f"{len(up)} dates up, as many runs and reports; {len(received) - len(up)} alerts")
     print(f"extracts by the hour that they came: {dict(Counter(hours.tolist()))}")
     costs = pl.read_csv(
         project.folder / "costs.csv", has_header=False, new_columns=["night", "cpu_seconds", "mb"]

@@ -38,8 +38,8 @@ def parse(text: pl.Series, order: DateOrder | None, where: str) -> pl.DataFrame:
         wall, shift = time.dt.replace_time_zone(None), pl.lit(None, pl.Duration)
         if text.dtype.time_zone:
             shift = wall - time.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        parsed = text.to_frame().lazy().select(wall=wall, offset=shift.dt.total_minutes())
-        return parsed.collect(engine="streaming")
+        typed = text.to_frame().lazy().select(wall=wall, offset=shift.dt.total_minutes())
+        return typed.collect(engine="streaming")
     sample = next((cell for cell in text.head(100) if cell), "")
     rest = text
     plain = pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
