@@ -33,15 +33,15 @@ class Changes:
             for row, then in (*pairs, *self._now_covered(sites, shifts))
             if then and (then["short"] or 0) != row["short"]
         ]
-        if len(sites) > 1:
+        if not changed:
+            found = ["No shortfall has changed on the shifts that it covered."] if pairs else []
+        elif len(sites) > 1:
             found = _summary(changed)
         else:
             changed.sort(key=lambda pair: bool(pair[1]["short"]))
             found = [self._shift(*pair) for pair in changed[:MOST_SHIFTS]]
             if more := len(changed[MOST_SHIFTS:]):
                 found.append(f"The shortfall changed on {counted(more, 'other shift')}.")
-        if not changed and any(row["short"] is not None for row in shifts):
-            found = ["No shortfall has changed on the shifts that it covered."]
         return [*self._arrivals(sites), *found]
 
     def _arrivals(self, sites: list[int]) -> list[str]:

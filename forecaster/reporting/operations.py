@@ -70,7 +70,7 @@ def content(edition: Edition, place: Place, facts: RunFacts) -> Values:
         "mail": Counter(item.state for item in mail),
         "unsent": list(dict.fromkeys(f"{i.recipient}: {i.error}" for i in unsent))[:MOST_PROBLEMS],
         "sources": [_source(name, reports) for name, reports in facts.files.items()],
-        "sites": sorted(health, key=lambda site: -site.stale_days),
+        "sites": sorted(health, key=lambda site: (-site.stale_days, -abs(site.bias or 0))),
         "fallbacks": forecast.fallbacks,
         "leads": edition.track.by_lead(),
         "track_kind": edition.track.kind,
