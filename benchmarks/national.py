@@ -1,6 +1,6 @@
 """Time whole runs on a generated national network, beside statsforecast on the same cores.
 
-The network has 5 regions, 5 triage levels and 3 years of hourly counts. Install the benchmark
+The network has 5 regions, 5 triage levels and hourly counts. Install the benchmark
 extra first, or name another environment's Python with --peer-python.
 """
 
@@ -22,15 +22,14 @@ import psutil
 from forecaster.demo.network import CALENDAR, TRIAGE_SHARES, Demand
 from forecaster.ingest.folders import SETTLE_SECONDS
 
-DAYS = 1096
 END = date(2024, 3, 6)
 NIGHTS = [END - timedelta(back) for back in (2, 1, 0)]
 
 
-def write_network(folder, sites):
+def write_network(folder, sites, years):
     """The history in a file for each 90 sites, and beside it, a file for each later night."""
     random = np.random.default_rng(0)
-    demand = Demand(sites, DAYS, random, END)
+    demand = Demand(sites, round(365.25 * years), random, END)
     (folder / "data").mkdir(parents=True)
     day, later = pl.col("hour").dt.date(), []
     for first in range(0, sites, 90):
@@ -79,12 +78,14 @@ def timed(name, command, folder):
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--sites", default=81)
+@click.option("--years", default=3)
+@click.option("--horizon", default=28)
 @click.option("--peer-python", default=sys.executable)
 @click.option("--peer/--no-peer", default=True)
 @click.option("--others", is_flag=True, help="Also time the other commands.")
-def main(folder, sites, peer_python, peer, others):
+def main(folder, sites, years, horizon, peer_python, peer, others):
     folder = folder.absolute()
-    apart(write_network, folder, sites)
+    apart(write_network, folder, sites, years)
 
     def forecaster(name, *words):
         return timed(name, [sys.executable, "-m", "forecaster", *map(str, words)], folder)
@@ -98,17 +99,10 @@ def main(folder, sites, peer_python, peer, others):
         print(f"  {summary['timings_seconds']}", flush=True)
         return seconds
 
-    forecaster(
-        "init",
-        "init",
-        "data",
-        "--country",
-        "GB",
-        "--subdivision",
-        "ENG",
-        "--timezone",
-        CALENDAR.timezone,
-    )
+    place = ("--country=GB", "--subdivision=ENG", f"--timezone={CALENDAR.timezone}")
+    forecaster("init", "init", "data", *place)
+    config = folder / "forecaster.toml"
+    config.write_text(config.read_text().replace("# days = 28", f"days = {horizon}"))
     seconds = {
         "first run": night("first run", NIGHTS[0]),
         "usual night": night("usual night", NIGHTS[1]),
@@ -118,12 +112,10 @@ def main(folder, sites, peer_python, peer, others):
         forecaster("update", "run", "--date", f"{NIGHTS[1]}T12:00")
         for words in (["check"], ["history"], ["send", "--date", END], ["status"], ["--help"]):
             forecaster(words[0], *words)
+        forecaster("backtest", "backtest", "--unit=day", "--issues=6")
     if peer:
         script = Path(__file__).absolute().with_name("peer.py")
-        series = pl.read_parquet(folder / "data").with_columns(
-            pl.col("hour").dt.convert_time_zone("UTC")
-        )
-        write_peers_series(series, folder)
+        apart(write_peers_series, folder)
         timed("statsforecast, as a process", [peer_python, script], folder)
         theirs = float((folder / "peer-seconds").read_text())
         print(f"statsforecast, fitting and forecasting alone: {theirs:.1f} s")
@@ -131,9 +123,10 @@ def main(folder, sites, peer_python, peer, others):
             print(f"{name}: {theirs / ours:.2f} times as fast")
 
 
-def write_peers_series(counts, folder):
+def write_peers_series(folder):
     """Every node's days, and its last 26 weeks of hours."""
     keys, hour = ["region", "site", "triage"], pl.col("hour")
+    counts = pl.read_parquet(folder / "data").with_columns(hour.dt.convert_time_zone("UTC"))
     units = {
         "days": counts.with_columns(ds=hour.dt.date()),
         "hours": counts.filter(hour > hour.max() - timedelta(weeks=26)).with_columns(
