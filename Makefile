@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	@echo "Installing the libraries, which takes a few minutes."
 	$(BIN)/pip install -qq --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

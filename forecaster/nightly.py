@@ -67,7 +67,8 @@ def run(settings: Settings, request: Request) -> Path:
         if request.sends and settings.mail.host:
             delivery.queue(store, folder, settings.mail, now)
         elif settings.mail.host and request.email is None:
-            log.info("Only this morning's run sends mail. To send this one's, use `send --date`.")
+            when = f"{request.when:%FT%H}:00" if request.when.hour else request.name
+            log.info("Only this morning's run sends mail. To send this one's: send --date %s", when)
         if request.live:
             retention.prune(store, settings.output, settings.schedule.keep_days, now)
         report(site_health(edition))

@@ -94,6 +94,8 @@ def init(
     click.echo("\n".join(map(str, understood)))
     if not subdivision:
         click.echo("Only national holidays are used. Set `subdivision` if yours differ.")
+    if found.category == "triage" and not found.triage_scale:
+        click.echo("Set `triage_scale` to give the most urgent patients more nurses.")
     click.echo(
         f"Wrote {path}. Next: forecaster run{describe.date_option(loaded.record, today(timezone))}"
     )
@@ -114,6 +116,7 @@ def check(logs_in: bool) -> None:
         check_mail(settings.mail)
         if logs_in:
             check_server(settings.mail)
+            click.echo(f"The mail server {settings.mail.host} accepted the connection.")
     with problems.noted():
         for name, folder in (("store", settings.store), ("output", settings.output)):
             nearest = next(path for path in (folder, *folder.parents) if path.exists())

@@ -123,7 +123,7 @@ class Comparison:
         errors = {name: float(np.mean(values)) for name, values in self.errors.items()}
         best, *others = errors
         wape, floor = self.ranking.select("wape", "floor").row(0)
-        miss = f"{errors[best]:.2f}" + ("" if wape is None else f", or {wape:.1f}%")
+        miss = f"{errors[best]:.2f} patients" + ("" if wape is None else f", or {wape:.1f}%")
         level = self.tree.levels[-1]
         lines = [f"{best} had {'the least' if others else 'a'} mean miss by {level}: {miss}."]
         lines += [] if floor is None else [f"Count noise alone would leave {floor:.1f}%."]

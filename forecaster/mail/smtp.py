@@ -32,6 +32,11 @@ def check_server(mail: Mail) -> None:
     try:
         with session(mail):
             pass
+    except ssl.SSLCertVerificationError as error:
+        raise InputError(
+            f"mail: the certificate of {mail.host} is not trusted: {error.verify_message}. If your"
+            " organisation signs its own, name its authority's file in mail.ca_file."
+        ) from None
     except OSError as error:
         raise InputError(f"mail: {mail.host}:{mail.port} cannot be used: {error}") from None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from forecaster.core.arrays import Floats, Ints, one_hot
+from forecaster.core.arrays import Floats, Ints, one_hot, sum_around
 from forecaster.core.calendar import Days
 from forecaster.core.hierarchy import Hierarchy
 from forecaster.core.history import History
@@ -22,6 +22,9 @@ SEASON_WEIGHT = 0.6
 PARENT_ARRIVALS = 100
 GROUP_ARRIVALS = 1000
 KIND_ARRIVALS = 4000
+# Likewise that an hour of a holiday, with its neighbours, is like any other holiday's.
+HOLIDAY_ARRIVALS = 60
+HOLIDAY_HALF_LIFE_HOURS = 1
 
 
 def fit(history: History) -> Floats:
@@ -31,9 +34,7 @@ def fit(history: History) -> Floats:
 
 def as_of(history: History, ends: Iterable[int]) -> Iterator[Floats]:
     """The profiles learned from the days before each of `ends`."""
-    tree = history.hierarchy
-    grid = history.by_clock(len(history.days))[:, :-1]
-    grid = np.where(np.isfinite(grid).all(axis=2, keepdims=True), grid, 0)
+    tree, grid = history.hierarchy, _whole_days(history)
     like = one_hot(acts_like(history)[tree.series_rows], KINDS).transpose(0, 2, 1)
     group = np.append(_weekend_by_weekday(history.days), 2)
     for end in ends:
@@ -45,7 +46,45 @@ def shares(history: History, profile: Floats, days: int) -> Floats:
     """(nodes, hours) over the `days` from the issue day's start."""
     hours = history.hours_ahead(days)
     kind = acts_like(history, days)[:, -days:][:, hours.day]
-    return hours.shares(profile[np.arange(len(profile))[:, None], kind, hours.clock])
+    usual = profile[np.arange(len(profile))[:, None], kind, hours.clock]
+    return hours.shares(usual * holiday_shapes(history, profile, days)[hours.day, hours.clock])
+
+
+def holiday_shapes(history: History, profile: Floats, ahead: int) -> Floats:
+    """(days ahead, 24): how the network's hours differed from their profile on the same holiday.
+
+    The turn of the year counts wherever it falls in the week, as its night is like no other.
+    """
+    tree, past = history.hierarchy, len(history.days)
+    days = history.calendar.days(history.days.first, past + ahead)
+    names = np.select(
+        [
+            (days.month == 1) & (days.day_of_month == 1),
+            (days.month == 12) & (days.day_of_month == 31),
+        ],
+        ["1 January", "31 December"],
+        days.holiday,
+    )
+    shapes, holidays = np.ones((ahead, 24)), np.flatnonzero(names[past:] != "")
+    if not len(holidays):
+        return shapes
+    grid, kinds = _whole_days(history), acts_like(history)[tree.series_rows]
+    for day in holidays:
+        earlier = np.flatnonzero(names[:past] == names[past + day])
+        counts, kind = grid[:, earlier], kinds[:, earlier]
+        usual = profile[tree.series_rows][np.arange(len(kind))[:, None], kind]
+        actual, expected = (
+            sum_around(v.sum(axis=(0, 1)), HOLIDAY_HALF_LIFE_HOURS)
+            for v in (counts, usual * counts.sum(axis=2, keepdims=True))
+        )
+        shapes[day] = (actual + HOLIDAY_ARRIVALS) / (expected + HOLIDAY_ARRIVALS)
+    return shapes
+
+
+def _whole_days(history: History) -> Floats:
+    """(series, days, 24), and zero on a day that lacks an hour."""
+    grid = history.by_clock(len(history.days))[:, :-1]
+    return np.where(np.isfinite(grid).all(axis=2, keepdims=True), grid, 0)
 
 
 def _pool(tree: Hierarchy, counts: Floats, group: Ints) -> Floats:

@@ -38,7 +38,7 @@ class Changes:
         elif len(sites) > 1:
             found = _summary(changed)
         else:
-            changed.sort(key=lambda pair: bool(pair[1]["short"]))
+            changed.sort(key=lambda pair: pair[0]["start"])
             found = [self._shift(*pair) for pair in changed[:MOST_SHIFTS]]
             if more := len(changed[MOST_SHIFTS:]):
                 found.append(f"The shortfall changed on {counted(more, 'other shift')}.")

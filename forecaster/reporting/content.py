@@ -120,6 +120,7 @@ class Edition:
             "week_ranges": outlook.ranges.weekly[node][:, [P10, P90]].tolist(),
             "has_roster": has_roster(shifts),
             "unrostered": unrostered(shifts),
+            "default_pace": self._default_pace(sites),
             "unusual": self.unusual.lines(node),
             "changes": self.changes and self.changes.lines(sites, shifts),
             "changes_since": self.changes and self.changes.last.date,
@@ -130,6 +131,18 @@ class Edition:
             "charts": {"daily": self._daily_chart(node, sites)},
             "workbook": self.shifts(place.node),
         }
+
+    def _default_pace(self, sites: list[int]) -> str:
+        """A note for the roles whose need rests on figures that nobody there has chosen."""
+        if not (staffing := self.outlook.staffing):
+            return ""
+        rules = (staffing.rules[self.outlook.history.hierarchy.sites[site]] for site in sites)
+        roles = dict.fromkeys(
+            r.plural(n) for r in rules for n, role in r.planned.items() if not role.has_own_pace
+        )
+        if not roles:
+            return ""
+        return f"The need for {cautions.listed([*roles])} uses built-in ratios, not your own."
 
     def _headline(self, first: DayForecast, shifts: list[Values]) -> str:
         if short := self.short_shifts(shifts):

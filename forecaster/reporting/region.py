@@ -78,13 +78,17 @@ def _peaks(edition: Edition, sites: list[Node]) -> list[str]:
     tree, dates = edition.outlook.history.hierarchy, edition.outlook.forecast.days.dates
     busy = edition.unusual.sign[[tree.index[site] for site in sites]] > 0
     counts = busy.sum(axis=0)
-    worst = np.argsort(-counts, kind="stable")[:MOST_PEAK_DAYS]
+    peaks = np.flatnonzero(counts >= max(2, PEAK_SHARE * len(sites)))
+    worst = peaks[np.argsort(-counts[peaks], kind="stable")]
     names = np.array([tree.label(site) for site in sites], object)
-    return [
+    lines = [
         f"{day(dates[on].item())}: {cautions.listed(names[busy[:, on]].tolist())}"
-        for on in np.sort(worst)
-        if counts[on] >= max(2, PEAK_SHARE * len(sites))
+        for on in np.sort(worst[:MOST_PEAK_DAYS])
     ]
+    if len(others := worst[MOST_PEAK_DAYS:]):
+        last = day(dates[others.max()].item())
+        lines.append(f"And {counted(len(others), 'other day')}, the last on {last}")
+    return lines
 
 
 def _spark(edition: Edition, node: Node) -> Values:

@@ -26,12 +26,13 @@ def write_report(kind: str, place: Place, values: dict[str, Any], folder: Path) 
     if shifts is not None:
         notes = filled("workbook.txt.j2").splitlines()
         (folder / f"{place.slug}.xlsx").write_bytes(workbook(shifts, notes))
-    stale = " (stale data)" if values["stale"] else ""
+    stale = " (stale data)" if values["stale"] and kind != "operations" else ""
+    update = f" (update at {values['updated_at']})" if values["updated_at"] else ""
     return Letter(
         place.slug,
         place.title,
         place.names,
-        f"{place.title}: {values['headline']}{stale * (kind != 'operations')}",
+        f"{place.title}: {values['headline']}{update}{stale}",
         filled("mail.txt.j2"),
         filled("mail.html.j2", chart_id=CHART_ID),
         str(drawn.get("daily", "")),

@@ -17,7 +17,8 @@ from forecaster.staffing.rules import patients_each
 from forecaster.templating import chance, counted, day
 
 CHART_HOURS = 48
-MOST_ACTIONS = 6
+# The soonest short shifts are listed, and then the worst of the others.
+MOST_ACTIONS, SOONEST_ACTIONS = 6, 2
 
 
 def content(edition: Edition, place: Place) -> Values:
@@ -68,9 +69,11 @@ def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Valu
         for name, role in rules.planned.items()
     ]
     short = [line for line in lines.values() if any(r["short"] for r in line["roles"].values())]
-    actions = [_action(line, rules) for line in short[:MOST_ACTIONS]]
+    worst = sorted(short[SOONEST_ACTIONS:], key=_hours_short, reverse=True)
+    shown = (short[:SOONEST_ACTIONS] + worst)[:MOST_ACTIONS]
+    actions = [_action(line, rules) for line in short if line in shown]
     if more := len(short[MOST_ACTIONS:]):
-        actions.append(f"And {counted(more, 'later shift')}, marked ▼ in the table")
+        actions.append(f"And {counted(more, 'other shift')}, marked ▼ in the report's table")
     names = Counter((line["date"], line["shift"]) for line in lines.values())
     for line in lines.values():
         line["note"] = _note(
@@ -87,6 +90,10 @@ def _staffing(edition: Edition, staffing: Staffing, site: int, shifts: list[Valu
         "stays_set_aside": staffing.stays.set_aside[site],
         "occupancy_checked": staffing.occupancy.crowding.calibrated[site],
     }
+
+
+def _hours_short(line: Values) -> int:
+    return sum(row["hours_short"] or 0 for row in line["roles"].values())
 
 
 def _action(line: Values, rules: Rules) -> str:

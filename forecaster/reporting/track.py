@@ -122,8 +122,8 @@ class Track:
                 inside = float((np.sign(actual - low) + np.sign(high - actual)).mean() / 2)
                 rows.append(
                     {
-                        "first": first,
-                        "last": end - 1,
+                        "first": first + 1,
+                        "last": end,
                         "count": len(actual),
                         "error": np.abs(mean - actual).sum() / actual.sum(),
                         "planners": np.abs(planners - actual).sum() / actual.sum(),

@@ -68,6 +68,11 @@ class Role(Section):
     seen_percent: float = Field(80, gt=0, le=99)
     within_minutes: float = Field(60, ge=0, le=720)
 
+    @property
+    def has_own_pace(self) -> bool:
+        """Whether the settings say how many patients one person takes."""
+        return bool(self.model_fields_set & {"patients_each", "ratios", "patients_per_hour"})
+
     @model_validator(mode="after")
     def _fits_what_it_follows(self) -> Self:
         others = {

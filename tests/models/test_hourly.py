@@ -145,6 +145,18 @@ def test_the_second_phase_trains_on_everything_for_as_long_as_the_first_found_be
     assert (early // 24, late // 24) == (115, 130)
 
 
+def test_new_years_night_has_its_own_hours():
+    made = builders.record(builders.ONE_SITE, 725, size=300, hourly=True, first=date(2021, 12, 30))
+    days, hours = (make(made.first, 732) for make in (made.calendar.days, made.calendar.hours))
+    is_new_year = (days.month == 1) & (days.day_of_month == 1)
+    made.hourly[:, np.flatnonzero(is_new_year[hours.day] & (hours.clock < 4))] += 20
+    history = builders.history(made)
+    shares = hour_profile.shares(history, hour_profile.fit(history), 14)[0].reshape(14, 24)
+    nights = shares[:, :4].sum(axis=1)
+    assert history.issue + timedelta(7) == date(2024, 1, 1)
+    assert nights[7] > 2 * np.delete(nights, 7).max()
+
+
 def test_ramadan_has_its_own_hours_where_it_is_kept():
     riyadh = Calendar("SA", None, "Asia/Riyadh")
     days, hours = (make(date(2023, 1, 1), 440) for make in (riyadh.days, riyadh.hours))

@@ -151,6 +151,22 @@ def test_a_short_shift_heads_the_report_and_the_next_says_what_changed(project):
     )
 
 
+def test_the_worst_short_shifts_are_listed_and_built_in_ratios_are_named(project):
+    project.init(daily_csv(sites="A", size=300))
+    days = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+    rows = [
+        f"{day},{shift},{1 if day == 'Wed' else 9}" for day in days for shift in ("day", "night")
+    ]
+    project.plan("roster", "\n".join(["date,shift,heads", *rows]))
+    text = pdf_text(next(project.run("2023-03-02").glob("reports/a-*.pdf")))
+    assert "Thu 2 Mar, day: need" in text and "Wed 8 Mar, day: need" in text
+    assert "other shifts, marked" in text
+    assert "The need for nurses and doctors uses built-in ratios" in text
+    project.edit("[staffing.roles.nurse]", "[staffing.roles.nurse]\npatients_each = 4")
+    text = pdf_text(next(project.run("2023-03-02").glob("reports/a-*.pdf")))
+    assert "The need for doctors uses built-in ratios" in text
+
+
 def test_the_track_record_is_of_the_forecasts_as_they_were_issued(project, monkeypatch):
     monkeypatch.setattr(render, "to_pdf", lambda html: b"")
     project.init(daily_csv(days=67, sites="A"))

@@ -169,4 +169,6 @@ def _offset(history: History, structural: Structural | None, days: int) -> tuple
     block = np.minimum((day - day[0]) // PROFILE_EVERY_DAYS, len(starts))
     kind = hour_profile.acts_like(history, AHEAD_DAYS)[:, day]
     shares = profiles[block, np.arange(nodes)[:, None], kind]
+    shares[:, days:] *= hour_profile.holiday_shapes(history, structural.profile, AHEAD_DAYS)
+    shares[:, days:] /= shares[:, days:].sum(axis=-1, keepdims=True)
     return daily.reshape(nodes, len(eves), -1).astype(np.float32), shares.reshape(nodes, -1)
