@@ -1,5 +1,7 @@
 """How many cores to use, and work shared among threads."""
 
+import os
+import resource
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +20,13 @@ MAX_CORES = 8
 def cores() -> int:
     """Within a container's or a service's quota."""
     return min(int(joblib.cpu_count()), MAX_CORES)
+
+
+def processes_like_this() -> int:
+    """One a core, as far as the memory has room for more of this process at its largest."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    own = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return max(min(cores(), memory // own - 1), 1)
 
 
 def in_threads(

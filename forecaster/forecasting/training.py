@@ -17,7 +17,7 @@ from forecaster.errors import InputError
 from forecaster.forecasting import archive
 from forecaster.forecasting.issue import prior_weights
 from forecaster.forecasting.members import ANCHORS_EVERY_DAYS, Members, Unavailable, code_digest
-from forecaster.parallel import cores
+from forecaster.parallel import processes_like_this
 from forecaster.progress import track
 from forecaster.settings import Settings
 from forecaster.store.cache import Arrays, Cache
@@ -36,7 +36,7 @@ class Workers:
 
     @property
     def processes(self) -> int:
-        return self.count or cores()
+        return self.count or processes_like_this()
 
 
 @dataclass(frozen=True)
