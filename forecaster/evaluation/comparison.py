@@ -29,6 +29,12 @@ class Pair:
     adjusted: float
     wilcoxon: float | None
 
+    @property
+    def luck(self) -> str:
+        if self.adjusted < LEVEL:
+            return "more than luck"
+        return "perhaps more than luck" if self.p < LEVEL else "which could be luck"
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -127,15 +133,14 @@ class Comparison:
         level = self.tree.levels[-1]
         lines = [f"{best} had {'the least' if others else 'a'} mean miss by {level}: {miss}."]
         lines += [] if floor is None else [f"Count noise alone would leave {floor:.1f}%."]
-        chances = {pair.second: pair.adjusted for pair in self.pairs if pair.first == best}
+        pairs = {pair.second: pair for pair in self.pairs if pair.first == best}
         for name in others:
             if np.array_equal(self.errors[name], self.errors[best]):
                 lines.append(f"{name} gave the same forecasts.")
                 continue
-            if name not in chances:
-                luck = "too few issue times to tell that from luck"
-            else:
-                luck = "more than luck" if chances[name] < LEVEL else "which could be luck"
+            luck = (
+                pairs[name].luck if name in pairs else "too few issue times to tell that from luck"
+            )
             gain = 1 - errors[best] / errors[name] if errors[name] else 0
             lines.append(f"{best} missed by {gain:.1%} less than {name}, {luck}.")
         return lines
@@ -145,6 +150,8 @@ class Comparison:
             return "None of the forecast times has been observed yet, so there is nothing to score."
         shares = {name: f"{name} %" for name in ("wape", "bias", "cover80")}
         table = self.by_level.select("variant", "level", "count", "mae", *shares)
+        if len(self.tree.sites) == 1:
+            table = table.filter(pl.col("level").is_in(self.tree.keys[len(self.tree.levels) - 1 :]))
         with pl.Config(
             tbl_formatting="NOTHING",
             tbl_hide_dataframe_shape=True,
