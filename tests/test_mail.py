@@ -113,7 +113,8 @@ def test_a_message_that_repeats_after_a_kill_has_the_same_id(project, monkeypatc
 def test_without_verified_tls_no_mail_and_no_password_is_sent(project, fault):
     with mail_server(project, **fault) as inbox:
         project.run(DAY, "--email", code=1)
-        assert "cannot be used" in project.cli("check", "--mail", code=2).stderr
+        says = "mail.ca_file" if "trusted" in fault else "cannot be used"
+        assert says in project.cli("check", "--mail", code=2).stderr
     assert not inbox.messages and not inbox.logins
 
 

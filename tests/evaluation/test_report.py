@@ -75,4 +75,4 @@ def test_occupancy_is_the_nightly_table_and_is_scored_against_those_present(proj
     checks = total["time"].dt.offset_by("30m")
     present = [((visits["arrival"] <= at) & (visits["departure"] > at)).sum() for at in checks]
     mae = (total["mean"] - pl.Series(present)).abs().mean()
-    assert re.search(rf"structural +total +168 +{mae:.2f} ", result.stdout)
+    assert re.search(rf"structural +site +168 +{mae:.2f} ", result.stdout)
