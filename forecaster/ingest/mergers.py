@@ -19,26 +19,49 @@ def whole_days(
     (site,) = names.identity(settings.levels[-1:], settings)
     day = pl.col("time").dt.date()
     tables = {source.name: tables[source.name] for source in sources}
-    for merger in settings.mergers:
+    for number, merger in enumerate(settings.mergers, 1):
         is_part = site.is_in([fold(name) for name in merger.sites]) & (day < merger.date)
+        own = {name: rows.filter(is_part) for name, rows in tables.items()}
         sent = pl.concat(
-            rows.filter(is_part)
-            .group_by(part=site, day=day)
+            rows.group_by(part=site, day=day)
             .agg(size=(pl.sum("count") if "count" in rows else pl.len()).cast(pl.Int64))
-            .with_columns(daily=rows["time"].dtype == pl.Date)
-            for rows in tables.values()
+            .with_columns(source=pl.lit(name), daily=rows["time"].dtype == pl.Date)
+            for name, rows in own.items()
         ).filter(pl.col("size") > 0)
+        in_one_unit = sent.group_by("daily").agg(pl.n_unique("part"))["part"]
+        if max(in_one_unit, default=0) < sent["part"].n_unique():
+            raise InputError(
+                f"mergers #{number}: one site has daily counts alone, and another hours alone, so"
+                " they cannot be summed. Add a source with daily counts of the second."
+            )
+        peers = _sharing_categories(own, settings)
         for name, rows in tables.items():
-            silent = _silent_days(sent, rows["time"].dtype == pl.Date, settings)
+            daily = rows["time"].dtype == pl.Date
+            silent = pl.concat(_silent_days(sent, group, daily, settings) for group in peers)
             tables[name] = rows.filter(~(is_part & day.is_in(silent.implode())))
     return tables
 
 
-def _silent_days(sent: pl.DataFrame, daily: bool, settings: Settings) -> pl.Series:
-    """Those on which a site that was lately busy has nothing in this unit."""
-    grid = sent.select(pl.col("part").unique()).join(
-        sent.select(pl.col("day").unique()), how="cross"
-    )
+def _sharing_categories(tables: dict[str, pl.DataFrame], settings: Settings) -> set[frozenset[str]]:
+    """For each source, those that can stand in for it. One without categories has them all."""
+    found: dict[str, set[str]] = {name: set() for name in tables}
+    if settings.category:
+        for name, rows in tables.items():
+            categories = rows.select(pl.col(settings.category).unique())
+            named = categories.select(names.identity((settings.category,), settings)).to_series()
+            found[name] = set(named) - {names.UNKNOWN}
+    return {
+        frozenset(name for name, theirs in found.items() if ours & theirs or not (ours and theirs))
+        for ours in found.values()
+    }
+
+
+def _silent_days(
+    sent: pl.DataFrame, sources: frozenset[str], daily: bool, settings: Settings
+) -> pl.Series:
+    """Those on which a site that was lately busy in these sources has nothing in this unit."""
+    days, sent = sent.select(pl.col("day").unique()), sent.filter(pl.col("source").is_in(sources))
+    grid = sent.select(pl.col("part").unique()).join(days, how="cross")
     absent = grid.join(sent.filter(daily=daily), ["part", "day"], "anti")
     latest = absent.sort("day").join_asof(
         sent.sort("day"),

@@ -15,6 +15,8 @@ REPEATED_SHARE = 1 / 2
 DENSE_SHARE = 0.8
 # A category with this share of a site's arrivals, which the export never names, is not its subject.
 OTHER_CATEGORY_SHARE = 0.1
+# A file counts whole hours if it has this many times, all equally far past the hour.
+WHOLE_HOURS = 8
 # Working columns. No column of a stored table starts with a tab.
 SITE, SERIES, DAY, KEY, COPY = "\tsite", "\tseries", "\tday", "\tkey", "\tcopy"
 
@@ -43,7 +45,7 @@ def merge(
     reread = pl.col("digest") == new["digest"][0]
     same_file = pl.col("file") == report.file
     near = time.is_between(first - pl.duration(days=1), last + pl.duration(days=1))
-    near = near & (_at_sites_of(new, stored, settings) | same_file) | reread
+    near = near & _at_sites_of(new, stored, same_file, settings) | reread
     if has_ids:
         near |= pl.col("id").is_in(new["id"].drop_nulls().implode())
     is_near = stored.select(near.fill_null(False)).to_series()
@@ -55,7 +57,7 @@ def merge(
     within = time.is_between(first, last)
     covered = within & _covered(old, fresh, within, same_file)
     if source.kind == "hourly":
-        covered |= _in_whole_hours(fresh)
+        covered |= _in_same_hours(fresh)
     unmatched = old.with_columns(gone=covered | reread).join(fresh, [KEY, COPY], "anti")
     kept = unmatched.filter(~pl.col("gone"))
     values = [column for column in new.columns if column not in ("file", "digest")]
@@ -70,22 +72,26 @@ def merge(
     )
 
 
-def _at_sites_of(new: pl.DataFrame, stored: pl.DataFrame, settings: Settings) -> pl.Expr:
-    """Over `stored`. With a file for each site, this spares each from being matched with all."""
-    site = settings.levels[-1]
-    (name,) = names.identity((site,), settings)
-    theirs = new.select(pl.col(site).unique()).select(name).to_series()
-    spellings = stored.select(pl.col(site).unique()).filter(name.is_in(theirs.implode()))[site]
-    return pl.col(site).is_in(spellings.implode(), nulls_equal=True)
+def _at_sites_of(
+    new: pl.DataFrame, stored: pl.DataFrame, same_file: pl.Expr, settings: Settings
+) -> pl.Expr:
+    """Over `stored`: at a site that the file has or had. Others' rows need not be matched."""
+    (name,) = names.identity(settings.levels[-1:], settings)
+    site = pl.col(settings.levels[-1])
+    own = pl.concat([new.select(site.unique()), stored.select(site.filter(same_file).unique())])
+    theirs = own.select(name).to_series().implode()
+    spellings = stored.select(site.unique()).filter(name.is_in(theirs)).to_series()
+    return site.is_in(spellings.implode(), nulls_equal=True)
 
 
-def _in_whole_hours(new: pl.DataFrame) -> pl.Expr:
-    """Over the stored rows: parts of an hour that an export by whole hours has."""
+def _in_same_hours(new: pl.DataFrame) -> pl.Expr:
+    """Over the stored rows: in an hour that `new` has, where either counts whole hours."""
     time = pl.col("time")
-    hour = time - pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
-    if new["time"].n_unique() < 2 or new.select((time != hour).any()).item():
-        return pl.lit(False)
-    return pl.struct(SERIES, hour).is_in(new.select(pl.struct(SERIES, time)).to_series().implode())
+    past_the_hour = pl.duration(minutes=time.dt.minute(), seconds=time.dt.second())
+    is_whole = (past_the_hour.n_unique() == 1) & (time.n_unique() >= WHOLE_HOURS)
+    hour = pl.struct(SERIES, time - past_the_hour)
+    in_new = hour.is_in(new.select(hour).to_series().implode())
+    return in_new & (is_whole.over("file") | bool(new.select(is_whole).item()))
 
 
 def _with_keys(rows: pl.DataFrame, has_ids: bool, settings: Settings) -> pl.DataFrame:

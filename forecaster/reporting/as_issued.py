@@ -12,7 +12,7 @@ from forecaster.staffing.outlook import Outlook
 from forecaster.store.issued import Issue
 
 SHIFT_DAYS = 15
-_SHIFT_COLUMNS = ("date", "shift", "role", "start", "needed", "rostered", "short")
+_SHIFT_COLUMNS = ("date", "shift", "role", "start", "end", "needed", "rostered", "short")
 
 
 def site_key(site: Node) -> str:

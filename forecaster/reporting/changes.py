@@ -1,7 +1,9 @@
 """What has changed since the last report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -72,29 +74,41 @@ class Changes:
     def _site(self, row: Row) -> tuple[str, ...]:
         return tuple(row[level] for level in self.outlook.history.hierarchy.levels)
 
-    def _key(self, row: Row) -> tuple[str, float, str, str]:
-        return (site_key(self._site(row)), row["start"].timestamp(), row["shift"], row["role"])
-
     def _then(self, row: Row) -> Row | None:
-        """Hours that no shift covers have a row only while they are short."""
-        return self._shifts.get(self._key(row), {"short": 0} if row["shift"] == UNCOVERED else None)
+        """The last report's row for the same shift, or its worst for the same uncovered hours."""
+        site = site_key(self._site(row))
+        if row["shift"] != UNCOVERED:
+            return self._shifts.get((site, row["start"].timestamp(), row["shift"], row["role"]))
+        if row["start"] <= self.outlook.history.now or row["start"] > self._last_start:
+            return None
+        same = [then for then in self._uncovered[site] if _overlap(row, then)]
+        return max(same, key=lambda then: then["short"], default={"short": 0})
 
     def _now_covered(self, sites: list[int], shifts: list[Row]) -> Iterator[tuple[Row, Row]]:
         """The last report's uncovered hours that this one's `shifts` span, and no longer have."""
-        if not shifts or not self._uncovered:
-            return
-        tree, keys = self.outlook.history.hierarchy, set(map(self._key, shifts))
-        here = {site_key(tree.sites[site]): tree.sites[site] for site in sites}
-        now, last = self.outlook.history.now, max(row["date"] for row in shifts)
-        for key, then in self._uncovered.items():
-            start = then["start"].astimezone(now.tzinfo)
-            if key[0] in here and key not in keys and now <= start and start.date() <= last:
-                place = dict(zip(tree.levels, here[key[0]], strict=True))
-                yield then | place | {"date": start.date(), "short": 0}, then
+        tree, now = self.outlook.history.hierarchy, self.outlook.history.now
+        last = max((row["start"] for row in shifts), default=now)
+        still = defaultdict(list)
+        for row in (row for row in shifts if row["shift"] == UNCOVERED):
+            still[self._site(row)].append(row)
+        for site in (tree.sites[position] for position in sites):
+            for then in self._uncovered[site_key(site)]:
+                if now <= then["start"] <= last and not any(_overlap(r, then) for r in still[site]):
+                    yield then | dict(zip(tree.levels, site, strict=True)) | {"short": 0}, then
 
     @cached_property
-    def _uncovered(self) -> dict[tuple[str, float, str, str], Row]:
-        return {key: row for key, row in self._shifts.items() if row["shift"] == UNCOVERED}
+    def _uncovered(self) -> dict[str, list[Row]]:
+        """By site."""
+        found = defaultdict(list)
+        for row in (row for row in self._shifts.values() if row["shift"] == UNCOVERED):
+            found[row["site"]].append(row)
+        return found
+
+    @cached_property
+    def _last_start(self) -> datetime:
+        return max(
+            (row["start"] for row in self._shifts.values()), default=self.outlook.history.now
+        )
 
     @cached_property
     def _by_site(self) -> Floats:
@@ -108,6 +122,12 @@ class Changes:
     def _shifts(self) -> dict[tuple[str, float, str, str], Row]:
         rows = self.last.shifts.to_dicts()
         return {(r["site"], r["start"].timestamp(), r["shift"], r["role"]): r for r in rows}
+
+
+def _overlap(one: Row, other: Row) -> bool:
+    return bool(
+        one["role"] == other["role"] and one["start"] < other["end"] and other["start"] < one["end"]
+    )
 
 
 def _summary(changed: list[tuple[Row, Row]]) -> list[str]:

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import polars as pl
 
@@ -46,3 +46,21 @@ def test_the_sites_table_does_not_sum_two_sites_of_one_name(project):
     assert "would sum them" in project.cli("check", code=2).stderr
     project.write("site,region,type\nGeneral,,major\n", "sites.csv")
     assert project.history()["region"].n_unique() == 2
+
+
+def test_one_categorys_file_does_not_excuse_a_merged_sites_absence_from_another(project):
+    gap = [day for day in range(40) if day != 18]
+    adults = [counts(100, site="A", unit="adults"), counts(50, gap, site="B", unit="adults")]
+    children = [counts(30, site=site, unit="children") for site in "AB"]
+    init(project, pl.concat(adults), pl.concat(children))
+    project.add(MERGER)
+    assert set(project.history().filter(time="2023-01-20")["state"]) == {"missing"}
+
+
+def test_days_alone_and_hours_alone_cannot_be_merged(project):
+    hours = counts(5, site="B").select(
+        "site", "visits", time=pl.datetime_ranges("date", pl.col("date").dt.combine(time(23)), "1h")
+    )
+    init(project, counts(100, site="A"), hours.explode("time"))
+    project.add(MERGER)
+    assert "cannot be summed" in project.cli("check", code=2).stderr

@@ -284,3 +284,25 @@ def test_two_files_may_share_an_hour_and_whole_hours_replace_their_parts(project
     assert project.history()["count"].sum() == len(VISITS)
     project.write(counts_every("1h").filter(pl.col("time").dt.day() > 25), "drop/c.csv")
     assert project.history()["count"].sum() == len(VISITS)
+
+
+@pytest.mark.parametrize(("period", "later"), [("15m", 0), ("1h", 59)])
+def test_hours_sent_again_under_other_stamps_count_once(project, period, later):
+    again = counts_every(period).with_columns(pl.col("time") + pl.duration(minutes=later))
+    project.write(counts_every("1h"), "drop/a.csv")
+    project.init_path("drop")
+    project.cli("ingest")
+    project.write(again, "drop/b.csv")
+    assert project.history()["count"].sum() == len(VISITS)
+
+
+def test_a_site_that_a_rolling_file_stops_naming_keeps_its_few_rows_there(project):
+    rows = pl.read_csv(daily_csv(140).encode(), try_parse_dates=True)
+    is_late = pl.col("date") >= date(2023, 1, 20)
+    stalls = (pl.col("site") == "A") | (pl.col("date") < date(2023, 1, 22))
+    project.write(rows.filter(~is_late), "drop/base.csv")
+    project.write(rows.filter(is_late, stalls), "drop/latest.csv")
+    project.init_path("drop")
+    project.cli("ingest")
+    project.write(rows.filter(pl.col("date") >= date(2023, 1, 10), site="A"), "drop/latest.csv")
+    assert project.history()["count"].sum() == rows.filter(stalls)["visits"].sum()

@@ -133,12 +133,14 @@ def test_hours_that_no_shift_covers_are_a_shortfall(project):
     (page,) = (project.folder / "output").glob("*/reports/a-*.html")
     assert "22:00 to 07:00: need" in page.read_text()
 
-    project.edit("start = 7, end = 22", "start = 7, end = 23")
-    (page,) = project.run(ISSUE + timedelta(1)).glob("reports/a-*.html")
-    assert "uncovered: now" in page.read_text()
-    project.edit("start = 7, end = 23", "start = 7, end = 7")
-    (page,) = project.run(ISSUE + timedelta(2)).glob("reports/a-*.html")
-    assert "uncovered: no longer short" in page.read_text()
+    def next_report(days):
+        return next(project.run(ISSUE + timedelta(days)).glob("reports/a-*.html")).read_text()
+
+    assert "(was not short)" not in next_report(1)
+    project.edit("start = 7, end = 22", "start = 7, end = 7")
+    assert "uncovered: no longer short" in next_report(2)
+    project.edit("start = 7, end = 7", "start = 7, end = 22")
+    assert "(was not short)" in next_report(3)
 
 
 def test_a_unit_that_shuts_on_the_half_hour_and_at_weekends_is_neither_short_nor_unusual(project):
