@@ -18,8 +18,7 @@ from forecaster.models.registry import check_names
 from forecaster.progress import log
 from forecaster.reporting.places import check_places
 from forecaster.settings import Settings
-from forecaster.staffing.planner import Staff
-from forecaster.staffing.rules import rules_by_site
+from forecaster.staffing.rules import Staff, rules_by_site
 from forecaster.store.ledger import Store
 
 

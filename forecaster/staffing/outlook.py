@@ -25,7 +25,8 @@ from forecaster.settings import Settings
 from forecaster.settings.staffing import Rules
 from forecaster.staffing.crowding import crowding
 from forecaster.staffing.occupancy import Occupancy
-from forecaster.staffing.planner import Planner, Row, Staff
+from forecaster.staffing.planner import Planner, Row
+from forecaster.staffing.rules import Staff
 from forecaster.staffing.stays import StayCurves, stay_curves
 
 

@@ -1,7 +1,6 @@
 """The staff needed on each shift, beside those rostered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
 from typing import Any
@@ -16,26 +15,17 @@ from forecaster.core.hierarchy import Node
 from forecaster.core.history import History
 from forecaster.core.paths import SitePaths
 from forecaster.core.ranges import percentiles
-from forecaster.ingest.roster import Roster
 from forecaster.settings import Settings
 from forecaster.settings.staffing import Rules, Shift
 from forecaster.staffing import erlang
 from forecaster.staffing.cover import cover, on_duty
-from forecaster.staffing.rules import patients_each
+from forecaster.staffing.rules import Staff, patients_each
 from forecaster.staffing.shifts import DatedShift, dated_shifts
 from forecaster.staffing.stays import StayCurves
 
 # The name of a row for hours whose need no shift can meet.
 UNCOVERED = "uncovered"
 Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Staff:
-    """Each site's rules, and the planned roster."""
-
-    rules: dict[Node, Rules]
-    roster: Roster
 
 
 class Planner:

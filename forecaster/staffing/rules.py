@@ -1,5 +1,7 @@
 """Which staffing rules hold at each site, and their ratios by category."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from forecaster.core.arrays import Floats
@@ -7,11 +9,20 @@ from forecaster.core.hierarchy import Hierarchy, Node, fold
 from forecaster.errors import InputError, suggestion
 from forecaster.ingest.names import renames
 from forecaster.ingest.plans import find_place
+from forecaster.ingest.roster import Roster
 from forecaster.settings import Settings
 from forecaster.settings.staffing import Role, Rules
 
 # For nurses, where a triage scale is declared. Less urgent patients have the general ratio.
 _BY_ACUITY = {"1": 1.0, "2": 2.0}
+
+
+@dataclass(frozen=True)
+class Staff:
+    """Each site's rules, and the planned roster."""
+
+    rules: dict[Node, Rules]
+    roster: Roster
 
 
 def rules_by_site(settings: Settings, tree: Hierarchy) -> dict[Node, Rules]:
