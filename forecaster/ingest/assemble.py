@@ -26,10 +26,8 @@ def assemble(
     calendar = Calendar(settings.country, settings.subdivision, settings.timezone)
     hours, tree = calendar.hours(series.first, series.days), series.tree
     counted = [source for source in settings.sources if source.kind != "covariates"]
-    claims = {
-        name: _claim(rows, series, hours)
-        for name, rows in mergers.whole_days(tables, counted, settings).items()
-    }
+    whole = mergers.whole_days({source.name: tables[source.name] for source in counted}, settings)
+    claims = {name: _claim(rows, series, hours) for name, rows in whole.items()}
 
     def standing(*kinds: Kind) -> list[pl.DataFrame]:
         rivals = [claims[source.name] for source in counted if source.kind in kinds]

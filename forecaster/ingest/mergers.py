@@ -9,16 +9,12 @@ from forecaster.core.hierarchy import fold
 from forecaster.errors import InputError, suggestion
 from forecaster.ingest import names
 from forecaster.settings import Settings
-from forecaster.settings.sources import Source
 
 
-def whole_days(
-    tables: dict[str, pl.DataFrame], sources: list[Source], settings: Settings
-) -> dict[str, pl.DataFrame]:
-    """These sources' rows, without the days before a merger that lack one of its sites."""
+def whole_days(tables: dict[str, pl.DataFrame], settings: Settings) -> dict[str, pl.DataFrame]:
+    """Each source's rows, without the days before a merger that lack one of its sites."""
     (site,) = names.identity(settings.levels[-1:], settings)
     day = pl.col("time").dt.date()
-    tables = {source.name: tables[source.name] for source in sources}
     for number, merger in enumerate(settings.mergers, 1):
         is_part = site.is_in([fold(name) for name in merger.sites]) & (day < merger.date)
         own = {name: rows.filter(is_part) for name, rows in tables.items()}
@@ -35,10 +31,16 @@ def whole_days(
                 " they cannot be summed. Add a source with daily counts of the second."
             )
         peers = _sharing_categories(own, settings)
-        for name, rows in tables.items():
-            daily = rows["time"].dtype == pl.Date
-            silent = pl.concat(_silent_days(sent, group, daily, settings) for group in peers)
-            tables[name] = rows.filter(~(is_part & day.is_in(silent.implode())))
+        silent = {
+            daily: pl.concat(
+                _silent_days(sent, group, daily, settings) for group in peers
+            ).implode()
+            for daily in (True, False)
+        }
+        tables = {
+            name: rows.filter(~(is_part & day.is_in(silent[rows["time"].dtype == pl.Date])))
+            for name, rows in tables.items()
+        }
     return tables
 
 

@@ -89,8 +89,9 @@ class Changes:
         tree, now = self.outlook.history.hierarchy, self.outlook.history.now
         last = max((row["start"] for row in shifts), default=now)
         still = defaultdict(list)
-        for row in (row for row in shifts if row["shift"] == UNCOVERED):
-            still[self._site(row)].append(row)
+        for row in shifts:
+            if row["shift"] == UNCOVERED:
+                still[self._site(row)].append(row)
         for site in (tree.sites[position] for position in sites):
             for then in self._uncovered[site_key(site)]:
                 if now <= then["start"] <= last and not any(_overlap(r, then) for r in still[site]):
@@ -100,8 +101,9 @@ class Changes:
     def _uncovered(self) -> dict[str, list[Row]]:
         """By site."""
         found = defaultdict(list)
-        for row in (row for row in self._shifts.values() if row["shift"] == UNCOVERED):
-            found[row["site"]].append(row)
+        for row in self._shifts.values():
+            if row["shift"] == UNCOVERED:
+                found[row["site"]].append(row)
         return found
 
     @cached_property

@@ -113,6 +113,7 @@ class Edition:
                 strict=True,
             )
         ]
+        # Records go as dicts, or a worker would import this module and every model to read them.
         return self.heading(place) | {
             "headline": self._headline(days[0], shifts),
             "plans": cautions.plans(outlook, place.node),
