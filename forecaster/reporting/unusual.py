@@ -12,6 +12,8 @@ from forecaster.templating import day
 # An unusual day is this far from normal, as a share and in standard deviations of count noise.
 # It is the mean that is judged, so chance alone marks no day. The share is printed as 10%.
 SHARE, DEVIATIONS = 0.095, 1.0
+# Under this many arrivals a day a place is empty, and a share of that is only rounding error.
+LEAST_NORMAL = 0.01
 MOST_LINES = 6
 _REASONS = {
     "holiday": "the holiday pattern",
@@ -42,7 +44,8 @@ class Unusual:
         normal = parts.pop("normal") + parts.pop("weekday")
         gap = np.sum(list(parts.values()), axis=0)
         far = np.abs(gap) >= np.maximum(SHARE * normal, DEVIATIONS * np.sqrt(normal + 1))
-        return cls(outlook, normal, ratio(gap, normal), (np.sign(gap) * far).astype(int), parts)
+        change = ratio(gap, normal * (normal >= LEAST_NORMAL))
+        return cls(outlook, normal, change, (np.sign(gap) * far).astype(int), parts)
 
     def lines(self, node: int) -> list[str]:
         """One for each run of days with the same main reason."""

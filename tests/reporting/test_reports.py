@@ -167,6 +167,12 @@ def test_the_worst_short_shifts_are_listed_and_built_in_ratios_are_named(project
     assert "The need for doctors uses built-in ratios" in text
 
 
+def test_a_site_without_arrivals_is_not_shown_as_far_from_normal(project):
+    project.init(re.sub(r",B,\d+", ",B,0", daily_csv(sites="ABC")))
+    page = (project.run("2023-03-03", "--no-email") / "reports" / "network.html").read_text()
+    assert re.findall(r">0 <small>(.*?)</small>", page) == ["0%"] * 7
+
+
 def test_the_track_record_is_of_the_forecasts_as_they_were_issued(project, monkeypatch):
     monkeypatch.setattr(render, "to_pdf", lambda html: b"")
     project.init(daily_csv(days=67, sites="A"))
